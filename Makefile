@@ -1,0 +1,34 @@
+# Every target sets up what it needs. Pass options with ARGS, as in: make bench ARGS=--quick
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test bench lint
+
+demo: $(VENV)/.base-installed
+	$(BIN)/rushlight train cnn $(ARGS)
+
+test: $(VENV)/.dev-installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(ARGS)
+
+bench: $(VENV)/.dev-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# pip is the last thing that venv writes, so a half-made environment is made again.
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+$(VENV)/.dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@ $(VENV)/.base-installed
