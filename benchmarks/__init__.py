@@ -1,0 +1,1 @@
+"""Times the reference workloads on Rushlight and PyTorch: `python -m benchmarks --help`."""

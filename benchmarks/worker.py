@@ -1,0 +1,87 @@
+"""The process that trains one workload as one contender.
+
+Run as `python -m benchmarks.worker WORKLOAD CONTENDER`. It reports its first step; then each line
+on standard input asks for that many seconds of training. Every report is one line of JSON.
+"""
+
+import importlib
+import itertools
+import json
+import math
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.contenders import CONTENDERS, Contender
+from benchmarks.workloads import WORKLOADS, Workload
+
+# Enough batches that the embedding rows of one are out of the processor's caches by its next use.
+_DISTINCT_BATCHES = 32
+_WARM_UP_STEPS = 3
+_MIN_STEPS_PER_TURN = 3
+
+
+def _step_timer(workload: Workload, contender: Contender) -> Callable[[], float]:
+    """Return a function that trains on the next NumPy batch and gives the seconds that it took."""
+    framework = importlib.import_module(contender.framework)
+    framework.manual_seed(0)
+    step = contender.build_step(framework, workload)
+    batches = itertools.cycle(workload.batches(_DISTINCT_BATCHES))
+
+    def time_step() -> float:
+        x, y = next(batches)
+        start = time.perf_counter()
+        loss = step(framework.from_numpy(x), framework.from_numpy(y)).item()
+        seconds = time.perf_counter() - start
+        if not math.isfinite(loss):
+            raise FloatingPointError(f"the loss became {loss}")
+        return seconds
+
+    return time_step
+
+
+def _peak_memory() -> int:
+    """The most bytes that this process has had resident."""
+    if sys.platform == "linux":
+        # getrusage would also count the parent's memory at the time of the fork.
+        fields = Path("/proc/self/status").read_text().split()
+        return int(fields[fields.index("VmHWM:") + 1]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _reports(
+    workload: Workload, contender: Contender, requests: Iterable[str]
+) -> Iterator[dict[str, Any]]:
+    time_step = _step_timer(workload, contender)
+    first_step = time_step()
+    for _ in range(_WARM_UP_STEPS):
+        time_step()
+    yield {"first_step": first_step}
+
+    for request in requests:
+        deadline = time.perf_counter() + float(request)
+        steps: list[float] = []
+        while len(steps) < _MIN_STEPS_PER_TURN or time.perf_counter() < deadline:
+            steps.append(time_step())
+        yield {"steps": steps, "peak_memory": _peak_memory()}
+
+
+def main(workload: str, contender: str) -> None:
+    with os.fdopen(os.dup(sys.stdout.fileno()), "w") as pipe:
+        # Whatever a framework or its compiler prints must stay out of the reports.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        try:
+            for report in _reports(WORKLOADS[workload], CONTENDERS[contender], sys.stdin):
+                print(json.dumps(report), file=pipe, flush=True)
+        except Exception as error:
+            summary = f"{type(error).__name__}: {error}".splitlines()[0]
+            print(json.dumps({"error": summary}), file=pipe, flush=True)
+            raise
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
