@@ -1,0 +1,1 @@
+"""Ready-made training jobs, which the `rushlight train` command runs."""
