@@ -1,0 +1,29 @@
+"""The root of the command line, where every refusal becomes one line."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from rushlight.cli import _train
+
+app = typer.Typer(
+    help="Rushlight: deep learning with PyTorch's API, compiled at run time.",
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(_train.app, name="train")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command with `arguments` (by default the process's) and return its exit status."""
+    command = typer.main.get_command(app)
+    try:
+        status = command.main(arguments, prog_name="rushlight", standalone_mode=False)
+    except typer.TyperException as error:
+        # A group that was given no command has printed its help, and has nothing to add.
+        if message := " ".join(error.format_message().splitlines()):
+            print(f"rushlight: error: {message}", file=sys.stderr)
+        return error.exit_code
+    return status if isinstance(status, int) else 0
