@@ -1,0 +1,26 @@
+"""Types and helpers for the arguments that layers take."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+# Layers hand these on unread: the tensor functions decide what they accept.
+DeviceLike: TypeAlias = Any
+GeneratorLike: TypeAlias = Any
+MemoryFormatLike: TypeAlias = Any
+
+Size2d: TypeAlias = int | Sequence[int]
+"""A height and a width, or one number for both."""
+
+
+def as_tuple(size: int | Iterable[int], rank: int) -> tuple[int, ...]:
+    """Spell out a size, repeating a lone number `rank` times."""
+    return tuple(size) if isinstance(size, Iterable) else (size,) * rank
+
+
+def changed_settings(layer: object, **defaults: object) -> list[str]:
+    """Return `name=value` for each attribute of `layer` that differs from its default."""
+    return [
+        f"{name}={value}"
+        for name, default in defaults.items()
+        if (value := getattr(layer, name)) != default
+    ]
