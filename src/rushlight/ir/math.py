@@ -1,11 +1,12 @@
 """Elementary functions of F32 and F64 values, written in the kernel IR.
 
-Each is within 4 ulp over the whole range, whether or not `fma` rounds once, and treats NaN,
-infinities and signed zeros as C does. A lane's result depends on that lane alone.
+All but `normal_cdf` are within 4 ulp over the whole range, whether or not `fma` rounds once. They
+treat NaN, infinities and signed zeros as C does. A lane's result depends on that lane alone.
 
 Every polynomial is listed from its constant term up. Each is a weighted minimax fit by Lawson's
-iteration on 240 Chebyshev points, with the weight that turns its error into the relative error of
-the function that it serves. Coefficients were rounded one at a time, refitting those above.
+iteration on 240 Chebyshev points, with the weight that turns its error into the error of the
+function that it serves: relative, but absolute for `normal_cdf`. The coefficients were rounded one
+at a time from the lowest, refitting those above.
 """
 
 import math
@@ -28,32 +29,24 @@ class _Format(NamedTuple):
     exp_limit: float
     #: Beyond this, exp(-x) is lost when added to 1.
     negligible: float
-    #: Beyond this, erf(x) rounds to 1.
-    erf_limit: float
     #: (exp(r) - 1 - r) / r² for |r| <= ln 2 / 2.
     exp: tuple[float, ...]
     #: (2 atanh(s) - 2s) / s³ as a polynomial in s², for |s| <= 3 - 2 sqrt 2.
     log: tuple[float, ...]
-    #: -log(erfc(x)) / x - 1 for 0 <= x <= `erf_limit`.
-    erf: tuple[float, ...]
 
 
 # fmt: off
 _SINGLE = _Format(
     integer=I32, fraction_bits=23, bias=127,
     ln2=(0.693145751953125, 1.4286068e-06),
-    exp_limit=110.0, negligible=20.0, erf_limit=4.0,
+    exp_limit=110.0, negligible=20.0,
     exp=(0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646),
     log=(0.66666776, 0.39977583, 0.29870808),
-    erf=(
-        0.12837921, 0.63661635, 0.10281569, -0.01932603, 0.00021262355, 0.0012461678,
-        -0.00037881586, 4.0379728e-05,
-    ),
 )
 _DOUBLE = _Format(
     integer=I64, fraction_bits=52, bias=1023,
     ln2=(0.6931471805592082, 7.371002565167799e-13),
-    exp_limit=750.0, negligible=40.0, erf_limit=6.0,
+    exp_limit=750.0, negligible=40.0,
     exp=(
         0.5000000000000006, 0.16666666666666646, 0.04166666666657612, 0.008333333333361857,
         0.0013888888931455634, 0.000198412697668762, 2.480150552300585e-05, 2.755737220357419e-06,
@@ -63,16 +56,25 @@ _DOUBLE = _Format(
         0.6666666666666734, 0.3999999999941659, 0.2857142874205037, 0.2222219860173312,
         0.18183563073346745, 0.15314078000949274, 0.1479571251765666,
     ),
-    erf=(
-        0.1283791670955125, 0.6366197723676106, 0.10277260330009397, -0.019128446963620663,
-        -0.00020919522506630402, 0.001696210498610988, -0.00059014668567328,
-        2.5954838747330256e-05, 6.429079321318918e-05, -2.932479027711e-05,
-        2.7974001611949194e-06, 3.5632174543025945e-06, -2.428695627044451e-06,
-        8.530613417274989e-07, -1.7378642504101315e-07, 8.257062341828443e-09,
-        7.81575855214882e-09, -3.1606314135820944e-09, 6.823735257350457e-10,
-        -9.564102293809199e-11, 8.734586588056709e-12, -4.761935257092658e-13,
-        1.181710875658915e-14,
-    ),
+)
+#: -log(erfc(x)) / x - 1 for 0 <= x <= 6.
+_ERF_DOUBLE = (
+    0.1283791670955125, 0.6366197723676106, 0.10277260330009397, -0.019128446963620663,
+    -0.00020919522506630402, 0.001696210498610988, -0.00059014668567328, 2.5954838747330256e-05,
+    6.429079321318918e-05, -2.932479027711e-05, 2.7974001611949194e-06, 3.5632174543025945e-06,
+    -2.428695627044451e-06, 8.530613417274989e-07, -1.7378642504101315e-07, 8.257062341828443e-09,
+    7.81575855214882e-09, -3.1606314135820944e-09, 6.823735257350457e-10, -9.564102293809199e-11,
+    8.734586588056709e-12, -4.761935257092658e-13, 1.181710875658915e-14,
+)
+#: g / x - 1 as a polynomial in x², for |x| <= 4, where `_squash(g)` is erf(x).
+_ERF_SINGLE = (
+    0.12837921, 0.34221974, 0.080480136, 0.01259009, 0.0014599393, 9.3451585e-05, 2.5098614e-05,
+    -1.5900449e-06, 2.1867659e-07,
+)
+#: g / x as a polynomial in x², for |x| <= 6, where `_squash(g)` is erf(x / sqrt 2).
+_NORMAL_CDF_SINGLE = (
+    0.7978848, 0.120991096, 0.014230842, 0.0011096133, 6.581879e-05, 1.7903403e-06, 3.0798284e-07,
+    -1.0478115e-08, 6.400748e-10,
 )
 #: sin(r) / r as a polynomial in r², for |r| <= π / 2. Evaluated in F64, accurate enough for F32.
 _SINE = (
@@ -89,7 +91,8 @@ _LN2 = math.log(2)
 
 def exp(x: Expr) -> Expr:
     # The results span more binades than one power of two can reach, but their square roots do
-    # not. Squaring also leaves overflow and gradual underflow to the very last operation.
+    # not. Squaring also leaves overflow and underflow to the last operation, so no intermediate
+    # is a slow denormal, however negative x is.
     limit = _format(x).exp_limit
     r, scale = _split_exponential(x.at_least(-limit).at_most(limit), rate=0.5)
     root = _exp_near_zero(r, rate=0.5) * scale
@@ -124,16 +127,23 @@ def tanh(x: Expr) -> Expr:
 
 
 def erf(x: Expr) -> Expr:
+    if x.type.scalar == F32:
+        x = x.at_least(-4).at_most(4)
+        return _squash(x.k.fma(_polynomial(x * x, _ERF_SINGLE), x, x))
     # erf(x) = 1 - exp(-t), where t = -log(erfc(x)) is smooth from zero to the far tail.
-    form = _format(x)
-    size = _abs(x).at_most(form.erf_limit)
-    t = x.k.fma(_polynomial(size, form.erf), size, size)
+    size = _abs(x).at_most(6)
+    t = x.k.fma(_polynomial(size, _ERF_DOUBLE), size, size)
     return _copysign(_expm1_over_rate(t, rate=-1), x)
 
 
 def normal_cdf(x: Expr) -> Expr:
     """(1 + erf(x / sqrt 2)) / 2, to an absolute error of 1 ulp of 1. The tails reach 0 and 1."""
-    return x.k.fma(erf(x * math.sqrt(0.5)), 0.5, 0.5)
+    if x.type.scalar == F32:
+        x = x.at_least(-6).at_most(6)
+        centred = _squash(x * _polynomial(x * x, _NORMAL_CDF_SINGLE))
+    else:
+        centred = erf(x * math.sqrt(0.5))
+    return x.k.fma(centred, 0.5, 0.5)
 
 
 def log(x: Expr) -> Expr:
@@ -280,6 +290,14 @@ def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
     for coefficient in reversed(coefficients[:-1]):
         total = x.k.fma(total, x, coefficient)
     return total
+
+
+def _squash(g: Expr) -> Expr:
+    """g / sqrt(1 + g²), which never passes ±1, even by rounding.
+
+    It flattens as g grows and so forgives errors there: a short polynomial gives a whole S-curve.
+    """
+    return g / g.k.apply("sqrt", g.k.fma(g, g, 1))
 
 
 def _abs(x: Expr) -> Expr:
