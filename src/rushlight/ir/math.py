@@ -39,14 +39,14 @@ class _Format(NamedTuple):
 _SINGLE = _Format(
     integer=I32, fraction_bits=23, bias=127,
     ln2=(0.693145751953125, 1.4286068e-06),
-    exp_limit=110.0, negligible=20.0,
+    exp_limit=104.0, negligible=20.0,
     exp=(0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646),
     log=(0.66666776, 0.39977583, 0.29870808),
 )
 _DOUBLE = _Format(
     integer=I64, fraction_bits=52, bias=1023,
     ln2=(0.6931471805592082, 7.371002565167799e-13),
-    exp_limit=750.0, negligible=40.0,
+    exp_limit=745.2, negligible=40.0,
     exp=(
         0.5000000000000006, 0.16666666666666646, 0.04166666666657612, 0.008333333333361857,
         0.0013888888931455634, 0.000198412697668762, 2.480150552300585e-05, 2.755737220357419e-06,
@@ -90,11 +90,13 @@ _LN2 = math.log(2)
 
 
 def exp(x: Expr) -> Expr:
+    form = _format(x)
+    # Underflow is slow even when it gives zero, and masked softmax is full of such lanes. They
+    # move to the one argument whose scale is exactly zero.
+    x = (x < -form.exp_limit).select(-2 * form.bias * _LN2, x.at_most(form.exp_limit))
     # The results span more binades than one power of two can reach, but their square roots do
-    # not. Squaring also leaves overflow and underflow to the last operation, so no intermediate
-    # is a slow denormal, however negative x is.
-    limit = _format(x).exp_limit
-    r, scale = _split_exponential(x.at_least(-limit).at_most(limit), rate=0.5)
+    # not. Squaring also leaves overflow and underflow to the last operation.
+    r, scale = _split_exponential(x, rate=0.5)
     root = _exp_near_zero(r, rate=0.5) * scale
     return root * root
 
@@ -115,8 +117,10 @@ def sigmoid(x: Expr) -> Expr:
     # exp(-x) overflows while the result is still a denormal, so both sides are scaled down.
     shift = -64
     one = 2.0**shift
-    clamped = x.at_least(-form.exp_limit).at_most(form.negligible)
-    r, scale = _split_exponential(clamped, rate=-1, shift=shift)
+    # Dividing by an infinite scale reaches zero without a slow underflow.
+    infinite = (shift - form.bias - 1) * _LN2
+    x = (x < -form.exp_limit).select(infinite, x.at_most(form.negligible))
+    r, scale = _split_exponential(x, rate=-1, shift=shift)
     return one / x.k.fma(_exp_near_zero(r, rate=-1), scale, one)
 
 
@@ -195,8 +199,8 @@ def _split_exponential(
 ) -> tuple[Expr, Expr]:
     """Give r and 2^(n + shift), where exp(rate x) = 2^n exp(rate r) and |rate r| <= ln 2 / 2.
 
-    The caller keeps that power of two in the normal range. Unless `exact`, r takes one step less
-    and is off by up to an ulp of x.
+    The caller keeps that power of two in the normal range, or one step outside it to get zero or
+    infinity. Unless `exact`, r takes one instruction less and is off by up to an ulp of x.
     """
     k, form = x.k, _format(x)
     # Adding this rounds to a whole number, and leaves the biased exponent in the lowest bits.
