@@ -67,7 +67,7 @@ def arguments(dtype):
         rng.uniform(-1, 1, count),
         rng.uniform(-7, 7, count),
         rng.uniform(-40, 40, count),
-        rng.uniform(1.1 * underflow, 1.1 * overflow, count),
+        rng.uniform(2 * underflow, 2.1 * overflow, count),
         rng.uniform(underflow, normal, count // 4),
         rng.uniform(-2, 2, count // 4) * info.tiny,
         rng.integers(-(2**20), 2**20, count // 4) * (np.pi / 2),

@@ -25,8 +25,6 @@ class _Format(NamedTuple):
     bias: int
     #: ln 2 as a sum. The first term is short, so that its product with an exponent is exact.
     ln2: tuple[float, float]
-    #: Beyond this magnitude exp(x) rounds to zero or to infinity.
-    exp_limit: float
     #: Beyond this, exp(-x) is lost when added to 1.
     negligible: float
     #: (exp(r) - 1 - r) / r² for |r| <= ln 2 / 2.
@@ -39,14 +37,14 @@ class _Format(NamedTuple):
 _SINGLE = _Format(
     integer=I32, fraction_bits=23, bias=127,
     ln2=(0.693145751953125, 1.4286068e-06),
-    exp_limit=104.0, negligible=20.0,
+    negligible=20.0,
     exp=(0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646),
     log=(0.66666776, 0.39977583, 0.29870808),
 )
 _DOUBLE = _Format(
     integer=I64, fraction_bits=52, bias=1023,
     ln2=(0.6931471805592082, 7.371002565167799e-13),
-    exp_limit=745.2, negligible=40.0,
+    negligible=40.0,
     exp=(
         0.5000000000000006, 0.16666666666666646, 0.04166666666657612, 0.008333333333361857,
         0.0013888888931455634, 0.000198412697668762, 2.480150552300585e-05, 2.755737220357419e-06,
@@ -90,10 +88,10 @@ _LN2 = math.log(2)
 
 
 def exp(x: Expr) -> Expr:
-    form = _format(x)
-    # Underflow is slow even when it gives zero, and masked softmax is full of such lanes. They
-    # move to the one argument whose scale is exactly zero.
-    x = (x < -form.exp_limit).select(-2 * form.bias * _LN2, x.at_most(form.exp_limit))
+    # Underflow is slow even when it gives zero, and half of a masked softmax is far below zero.
+    # At this limit the scale is exactly zero, so those lanes never underflow.
+    limit = 2 * _format(x).bias * _LN2
+    x = x.at_least(-limit).at_most(limit)
     # The results span more binades than one power of two can reach, but their square roots do
     # not. Squaring also leaves overflow and underflow to the last operation.
     r, scale = _split_exponential(x, rate=0.5)
@@ -117,9 +115,9 @@ def sigmoid(x: Expr) -> Expr:
     # exp(-x) overflows while the result is still a denormal, so both sides are scaled down.
     shift = -64
     one = 2.0**shift
-    # Dividing by an infinite scale reaches zero without a slow underflow.
-    infinite = (shift - form.bias - 1) * _LN2
-    x = (x < -form.exp_limit).select(infinite, x.at_most(form.negligible))
+    # At this limit the scale is infinite, which gives zero without a slow underflow.
+    limit = (form.bias + 1 - shift) * _LN2
+    x = x.at_least(-limit).at_most(form.negligible)
     r, scale = _split_exponential(x, rate=-1, shift=shift)
     return one / x.k.fma(_exp_near_zero(r, rate=-1), scale, one)
 
