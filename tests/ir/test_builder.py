@@ -10,8 +10,6 @@ from rushlight.ir.types import BOOL, F32, F64, I32, I64, U8
 from support.native import WITHOUT_FMA, compiled, elementwise, type_of
 
 each_target = pytest.mark.parametrize("disabled", [(), WITHOUT_FMA], ids=["host", "without_fma"])
-scalar_mask = pytest.mark.xfail(reason="LLVM's masked intrinsics take only vectors")
-float_to_unsigned = pytest.mark.xfail(reason="rendered as a signed conversion", strict=False)
 
 FLOATS = np.array([-np.inf, -2.5, -1e-40, -0.0, 0.0, 0.5, 1.5, 3e38, np.inf, np.nan], np.float32)
 
@@ -94,7 +92,7 @@ def test_any_sees_every_lane(lanes):
 
 
 @each_target
-@pytest.mark.parametrize("lanes", [pytest.param(1, marks=scalar_mask), 8])
+@pytest.mark.parametrize("lanes", [2, 8])
 def test_masked_lanes_read_as_zero_and_are_not_written(lanes, disabled):
     k = Builder("tail", F32.pointer(), F32.pointer(), I64)
     data, loaded, count = k.parameters
@@ -203,8 +201,8 @@ def test_product_and_sum_are_not_fused_unasked(disabled):
         (np.uint64([2**63, 2**64 - 1]), np.float64),
         (np.float32([-2.9, -0.5, 0.5, 2.9, 2e9]), np.int32),
         (np.float64([-(2.0**63), 2.0**62]), np.int64),
-        pytest.param(np.float32([0.9, 127, 128, 200.5, 255]), np.uint8, marks=float_to_unsigned),
-        pytest.param(np.float64([0.9, 2**31, 2**32 - 1]), np.uint32, marks=float_to_unsigned),
+        (np.float32([0.9, 127, 128, 200.5, 255]), np.uint8),
+        (np.float64([0.9, 2**31, 2**32 - 1]), np.uint32),
         (np.float64([0.1, 1 + 2**-24, 1e-40, -np.inf, np.nan]), np.float32),
         (FLOATS, np.float64),
     ],

@@ -1,0 +1,1 @@
+"""What runs a program: the NumPy interpreter in `reference`, and generated code in `cpu`."""

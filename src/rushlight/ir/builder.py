@@ -154,23 +154,19 @@ class Expr:
 
     def load(self, lanes: int = 1, mask: Expr | None = None) -> Expr:
         """Read consecutive elements. Masked-off lanes are not touched, and read as zero."""
-        masks = () if mask is None else (mask,)
-        return self.k.emit("load", self._pointee.vector(lanes), self, *masks)
+        return self.k.emit("load", self._pointee.vector(lanes), self, *_masks(mask))
 
     def store(self, value: Operand, mask: Expr | None = None) -> None:
-        masks = () if mask is None else (mask,)
-        self.k.effect("store", self, self._element(value), *masks)
+        self.k.effect("store", self, self._element(value), *_masks(mask))
 
     def gather(self, offsets: Expr, mask: Expr | None = None) -> Expr:
         """Read one element at each of a vector of offsets."""
-        masks = () if mask is None else (mask,)
         return self.k.emit(
-            "gather", self._pointee.vector(offsets.type.lanes), self, offsets, *masks
+            "gather", self._pointee.vector(offsets.type.lanes), self, offsets, *_masks(mask)
         )
 
     def scatter(self, offsets: Expr, value: Expr, mask: Expr | None = None) -> None:
-        masks = () if mask is None else (mask,)
-        self.k.effect("scatter", self, offsets, self._element(value), *masks)
+        self.k.effect("scatter", self, offsets, self._element(value), *_masks(mask))
 
     def __getitem__(self, offset: Operand) -> Expr:
         return (self + offset).load()
@@ -204,6 +200,11 @@ class Expr:
         element = value if isinstance(value, Expr) else self.k.constant(value, self._pointee)
         assert element.type.scalar == self._pointee, f"cannot store {element.type} in {self.type}"
         return element
+
+
+def _masks(mask: Expr | None) -> tuple[Expr, ...]:
+    assert mask is None or mask.type.lanes > 1, "a single element is guarded with `when`"
+    return () if mask is None else (mask,)
 
 
 class Variable:

@@ -1,12 +1,13 @@
 """Types and helpers for the arguments that layers take."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-# Layers hand these on unread: the tensor functions decide what they accept.
-DeviceLike: TypeAlias = Any
-GeneratorLike: TypeAlias = Any
-MemoryFormatLike: TypeAlias = Any
+from rushlight.tensor import metadata, random
+
+DeviceLike: TypeAlias = metadata.DeviceLike
+GeneratorLike: TypeAlias = random.Generator | None
+MemoryFormatLike: TypeAlias = metadata.memory_format | None
 
 Size2d: TypeAlias = int | Sequence[int]
 """A height and a width, or one number for both."""

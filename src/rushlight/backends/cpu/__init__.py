@@ -1,0 +1,1 @@
+"""The CPU back end: kernels generated through LLVM, and a native runner that walks a plan."""

@@ -155,7 +155,8 @@ class _Renderer:
             op = "fpext" if target.bits > source.bits else "fptrunc"
         elif source.is_float:
             # Out of range the result is poison, which `freeze` turns into some plain number.
-            whole = self._value(f"fptosi {self._typed(x)} to {_spell(target)}")
+            op = "fptosi" if target.kind == "signed" else "fptoui"
+            whole = self._value(f"{op} {self._typed(x)} to {_spell(target)}")
             return self._value(f"freeze {_spell(target)} {whole}")
         elif target.is_float:
             op = "sitofp" if signed else "uitofp"

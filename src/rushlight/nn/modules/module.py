@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self, TypeVar
 from rushlight.autograd import no_grad
 from rushlight.dtypes import dtype as DType
 from rushlight.dtypes import float32, float64
+from rushlight.engine.flush import at_boundary
+from rushlight.engine.node import local
 from rushlight.nn._arguments import DeviceLike, MemoryFormatLike
 from rushlight.nn.modules._hooks import Hook, RemovableHandle, add_hook, call_with_hooks
 from rushlight.nn.modules._registry import Registry
@@ -52,9 +54,21 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} does not define forward")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks:
-            return call_with_hooks(self, args, kwargs)
-        return self.forward(*args, **kwargs)
+        recording = local.recording
+        if recording.trace is not None:
+            recording.trace.calls(self)
+        recording.module_depth += 1
+        try:
+            if self._forward_pre_hooks or self._forward_hooks:
+                output = call_with_hooks(self, args, kwargs)
+            else:
+                output = self.forward(*args, **kwargs)
+        finally:
+            recording.module_depth -= 1
+        if not recording.module_depth:
+            # With history on, a backward pass is likely to follow, and its end is the better cut.
+            at_boundary(recording, patience=4 if recording.grad_enabled else 1)
+        return output
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False

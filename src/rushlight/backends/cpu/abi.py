@@ -1,0 +1,72 @@
+"""How a kernel is called: `kernel(arguments, chunk, scratch)`.
+
+`arguments` points to 64-bit words, `chunk` says which part of the work to do, and `scratch` is
+memory that the calling thread has to itself.
+"""
+
+from collections.abc import Sequence
+
+from rushlight.ir.builder import Builder, Expr, Operand
+from rushlight.ir.types import I64, U8, U64, Type
+
+SCRATCH_BYTES = 512 << 10
+
+
+class Kernel(Builder):
+    """A builder for a kernel, which reads its arguments in the order of the launch."""
+
+    def __init__(self) -> None:
+        super().__init__("kernel", I64.pointer(), I64, U8.pointer())
+        self._arguments, self.chunk, self._scratch = self.parameters
+        self._taken = 0
+
+    def word(self) -> Expr:
+        self._taken += 1
+        return self._arguments[self._taken - 1]
+
+    def words(self, count: int) -> list[Expr]:
+        return [self.word() for _ in range(count)]
+
+    def pointer(self, element: Type) -> Expr:
+        return self.word().reinterpret(element.pointer())
+
+    def scratch(self, element: Type, byte_offset: int = 0) -> Expr:
+        return (self._scratch + byte_offset).reinterpret(element.pointer())
+
+    def box(self, sizes: Sequence[Expr], blocks: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
+        """The start and stop of this chunk along each axis. Chunks count in row-major order."""
+        counts = [
+            divide(size + block - 1, block) for size, block in zip(sizes, blocks, strict=True)
+        ]
+        starts = [at * block for at, block in zip(digits(self.chunk, counts), blocks, strict=True)]
+        return [
+            (start, (start + block).at_most(size))
+            for start, block, size in zip(starts, blocks, sizes, strict=True)
+        ]
+
+    def first_lanes(self, count: Expr, lanes: int) -> Expr:
+        """A mask of the first `count` lanes."""
+        narrow = Type("signed", 32)
+        return self.lane_numbers(lanes, narrow) < count.at_most(lanes).to(narrow)
+
+
+def divide(a: Expr, b: Operand) -> Expr:
+    """Division of numbers that are not negative, which is the cheaper kind."""
+    return (a.to(U64) // a.k.index(b).to(U64)).to(I64)
+
+
+def digits(number: Expr, radices: Sequence[Expr]) -> list[Expr]:
+    """A number in a mixed radix, most significant digit first."""
+    found = []
+    for radix in reversed(radices[1:]):
+        quotient = divide(number, radix)
+        found.append(number - quotient * radix)
+        number = quotient
+    return [number, *reversed(found)][: len(radices)]
+
+
+def dot(positions: Sequence[Expr], strides: Sequence[Expr]) -> Operand:
+    total: Operand = 0
+    for position, stride in zip(positions, strides, strict=False):
+        total = position * stride + total
+    return total

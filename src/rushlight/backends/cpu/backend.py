@@ -1,0 +1,66 @@
+"""The CPU back end's parts, put together for one processor."""
+
+import functools
+from collections.abc import Hashable
+from typing import Any
+
+from rushlight.backends.cpu import jit, nest_kernel, products
+from rushlight.backends.cpu.encode import Template
+from rushlight.backends.cpu.first_occurrence import first_occurrence
+from rushlight.backends.cpu.plan import Arena, CompiledPlan
+from rushlight.backends.cpu.pool import Pool
+from rushlight.backends.cpu.target import Target
+from rushlight.backends.interface import built
+from rushlight.caching import BoundedCache
+from rushlight.compiler.kernels import NestKernel
+from rushlight.compiler.lower import Rule
+from rushlight.compiler.schedule import Schedule, ScheduleCache
+from rushlight.graph.ordering import FIRST_OCCURRENCE
+from rushlight.graph.primitive import Primitive
+from rushlight.graph.products import CONTRACT, MATMUL
+from rushlight.graph.program import Program
+from rushlight.ir.function import Function
+
+_MOST_KERNELS = 4096
+
+
+def rules(target: Target) -> dict[Primitive, Rule]:
+    """The primitives that have kernels of their own here."""
+    contract = functools.partial(products.contract, target)
+    return {MATMUL: contract, CONTRACT: contract, FIRST_OCCURRENCE: first_occurrence}
+
+
+def generate(kernel: Any, target: Target) -> Function:
+    if isinstance(kernel, NestKernel):
+        return nest_kernel.generate(kernel, target)
+    function: Function = kernel.generate(target)
+    return function
+
+
+class CpuBackend:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._schedules = ScheduleCache(rules(target), self._encode)
+        self._kernels: BoundedCache[Hashable, jit.Code] = BoundedCache(_MOST_KERNELS)
+
+    def prepare(self, program: Program) -> CompiledPlan:
+        built["plans"] += 1
+        return CompiledPlan(*self._schedules.bind(program), *_shared())
+
+    def _encode(self, schedule: Schedule) -> Template:
+        built["schedules"] += 1
+        return Template(schedule, self._load)
+
+    def _load(self, kernel: Hashable) -> jit.Code:
+        key = type(kernel), kernel
+        code = self._kernels.get(key)
+        if code is None:
+            built["kernels"] += 1
+            code = jit.load(generate(kernel, self._target), self._target)
+            self._kernels.put(key, code)
+        return code
+
+
+@functools.cache
+def _shared() -> tuple[Pool, Arena]:
+    return Pool(), Arena()

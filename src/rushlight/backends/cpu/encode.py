@@ -1,0 +1,128 @@
+"""Write a schedule as the array of words that the native walker runs.
+
+word 0      zero
+word 1      the arena's address
+then        each input's address or number, and each new output's address: set for every run
+then        loop counters and the kernels' arguments
+last        the instructions
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+
+from rushlight.backends.cpu.jit import Code
+from rushlight.backends.cpu.runner import INSTRUCTION_WORDS, Op
+from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.schedule import Schedule
+from rushlight.compiler.symbols import Symbol, evaluate
+from rushlight.compiler.tasks import HostStep, Launch, Repeat, Task
+from rushlight.graph.primitive import Array
+
+_ZERO, ARENA = 0, 1
+#: The result of the last `RETURN`. Any other is the number of a host step.
+FINISHED = -1
+
+
+class Template:
+    """A schedule's words, some of which are still symbols."""
+
+    def __init__(self, schedule: Schedule, load: Callable[[Hashable], Code]) -> None:
+        self._load, self._offsets = load, schedule.placement.offsets
+        self.arena_bytes = schedule.placement.arena_bytes
+        donors = schedule.placement.donors
+        #: Each output, with the number of the input whose memory it takes, if any.
+        self.outputs = [(ref, donors.get(ref.buffer, ref.buffer).input) for ref in schedule.outputs]
+        given = schedule.inputs + [ref.buffer for ref, donor in self.outputs if donor is None]
+        self.header = struct.Struct("q" + "".join(map(_format, given)))
+        self._homes = {buffer: word for word, buffer in enumerate(given, ARENA + 1)}
+        self._homes |= {heir: self._homes[donor] for heir, donor in donors.items()}
+
+        #: Each host step, with the first of the words that hold its operands' addresses.
+        self.host_steps: list[tuple[HostStep, int]] = []
+        self.chunk_counts: list[int] = []
+        self._kernels: list[Code] = []  # held so that they stay mapped
+        self._values: list[int] = [0] * (ARENA + 1 + len(given))
+        self._code: list[int] = []
+        self._jumps: list[int] = []
+        self._encode(schedule.tasks)
+        self._instruction(Op.RETURN, FINISHED)
+
+        self.entry = len(self._values)
+        for position in self._jumps:
+            self._code[position] += self.entry
+        words: list[int | Symbol] = [*self._values, *self._code]
+        symbols = [(at, word.number) for at, word in enumerate(words) if isinstance(word, Symbol)]
+        self._positions, self._numbers = np.array(symbols, np.intp).reshape(-1, 2).T
+        self._words = np.array(
+            [0 if isinstance(word, Symbol) else word for word in words], np.int64
+        )
+        del self._values, self._code, self._homes, self._offsets
+
+    def words(self, values: list[int]) -> Array:
+        words = self._words.copy()
+        words[self._positions] = [values[number] for number in self._numbers.tolist()]
+        return words
+
+    def is_parallel(self, values: list[int]) -> bool:
+        return any(evaluate(chunks, values) > 1 for chunks in self.chunk_counts)
+
+    def _encode(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            if isinstance(task, Launch):
+                prelude = self._call(task.prelude) if task.prelude else ()
+                self._instruction(Op.LAUNCH, task.chunks, *self._call(task), *prelude)
+                self.chunk_counts.append(task.chunks)
+            elif isinstance(task, HostStep):
+                self.host_steps.append((task, self._arguments(task.sources + task.targets, ())))
+                self._instruction(Op.RETURN, len(self.host_steps) - 1)
+            else:
+                assert isinstance(task, Repeat)
+                counter = self._homes[task.counter] = self._arguments((), (0,))
+                self._instruction(Op.ADDRESS, counter, _ZERO)
+                top = len(self._code)
+                self._encode(task.tasks)
+                self._jumps.append(len(self._code) + 3)
+                self._instruction(Op.REPEAT, counter, task.count, top)
+
+    def _call(self, launch: Launch) -> tuple[int, int]:
+        self._kernels.append(self._load(launch.kernel))
+        return self._kernels[-1].address, self._arguments(launch.operands, launch.extents)
+
+    def _arguments(self, operands: Sequence[Ref], extents: Sequence[int]) -> int:
+        """Add a word for each operand and each extent, and give the position of the first."""
+        first = len(self._values)
+        self._values += [0] * len(operands) + list(extents)
+        for word, ref in enumerate(operands, first):
+            self._locate(word, ref.resolved())
+        return first
+
+    def _locate(self, word: int, ref: Ref) -> None:
+        buffer = ref.buffer
+        if buffer.space is Space.EXTENT:
+            self._values[word] = buffer.value
+        elif buffer.space is Space.SCALAR:
+            self._instruction(Op.ADDRESS, word, self._homes[buffer])
+        elif buffer.space is Space.IOTA:
+            self._address(word, _ZERO, 0, ref, 1)
+        elif buffer in self._homes:
+            self._address(word, self._homes[buffer], 0, ref, ref.dtype.itemsize)
+        elif buffer.space is Space.MEMORY:
+            self._address(word, ARENA, self._offsets.get(buffer, 0), ref, ref.dtype.itemsize)
+
+    def _address(self, word: int, base: int, start: int, ref: Ref, scale: int) -> None:
+        offset = start + ref.offset * scale
+        shifts = [(self._homes[scalar], factor * scale) for scalar, factor in ref.shifts]
+        for shift in shifts or [(_ZERO, 0)]:
+            self._instruction(Op.ADDRESS, word, base, offset, *shift)
+            base, offset = word, 0
+
+    def _instruction(self, op: Op, *operands: int) -> None:
+        self._code += [int(op), *operands, *[0] * (INSTRUCTION_WORDS - 1 - len(operands))]
+
+
+def _format(buffer: Buffer) -> str:
+    return "d" if buffer.space is Space.SCALAR and buffer.dtype.is_floating_point else "q"

@@ -1,0 +1,309 @@
+"""Generate the kernel for a fused loop nest: elementwise work, gathers, scatters, reductions.
+
+A chunk is a box of the nest's points. The innermost loop runs in whole vectors and then one
+masked vector, so an element is computed by the same instructions wherever it falls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from rushlight.backends.cpu.abi import Kernel, divide, dot
+from rushlight.backends.cpu.target import Target
+from rushlight.compiler.kernels import NestKernel, Operand, Statement, Stride
+from rushlight.compiler.reduce import COLUMN_BLOCK
+from rushlight.compiler.refs import Space
+from rushlight.compiler.tasks import Form
+from rushlight.graph.elementwise import Elementwise
+from rushlight.graph.indexing import GATHER, SCATTER_ADD
+from rushlight.graph.reductions import Reduction
+from rushlight.ir.builder import Expr, Variable
+from rushlight.ir.function import Function
+from rushlight.ir.types import F64, I64, Type, in_memory, in_registers
+
+#: So many values are summed in their own precision before the sum moves to the wider accumulator.
+_RUN = 16
+#: How many points ahead an indexed row is fetched.
+_PREFETCH_DISTANCE = 12
+
+
+def generate(spec: NestKernel, target: Target) -> Function:
+    return _Generator(spec, target).function()
+
+
+class _Access:
+    """Reads and writes one operand."""
+
+    def __init__(self, k: Kernel, operand: Operand, word: Expr, strides: list[Expr]) -> None:
+        self.k, self.operand, self.word, self.strides = k, operand, word, strides
+        self.type = in_registers(operand.dtype)
+        self._stored = in_memory(operand.dtype)
+        tile = operand.space is Space.TILE
+        self.base = k.scratch(self._stored) if tile else word.reinterpret(self._stored.pointer())
+
+    def offset(self, outer: Sequence[Expr], inner: Expr) -> Expr:
+        start = self.k.index(dot(outer, self.strides))
+        if self.operand.stride is Stride.ZERO:
+            return start
+        return start + (inner if self.operand.stride is Stride.ONE else inner * self.strides[-1])
+
+    def spread(self, offset: Expr, lanes: int) -> Expr:
+        """The offset of each lane, as one number if the lanes are alike."""
+        if lanes == 1 or self.operand.stride is Stride.ZERO:
+            return offset
+        return offset + self.k.lane_numbers(lanes) * self.strides[-1]
+
+    def read(self, offset: Expr, lanes: int, mask: Expr | None) -> Expr:
+        match self.operand.space:
+            case Space.LITERAL:
+                assert self.operand.literal is not None
+                return self.k.constant(self.operand.literal, self.type)
+            case Space.SCALAR if self.type.is_float:
+                return self.word.reinterpret(F64).to(self.type)
+            case Space.SCALAR | Space.EXTENT:
+                return self.word.to(self.type)
+            case Space.IOTA:
+                return self.spread(self.word + offset, lanes).to(self.type)
+        if offset.type.lanes > 1:
+            return self.base.gather(offset, mask).to(self.type)
+        if lanes == 1 or self.operand.stride is Stride.ZERO:
+            return self.base[offset].to(self.type)
+        if self.operand.stride is Stride.ONE:
+            return (self.base + offset).load(lanes, mask).to(self.type)
+        return self.base.gather(self.spread(offset, lanes), mask).to(self.type)
+
+    def write(self, offset: Expr, value: Expr, lanes: int, mask: Expr | None) -> None:
+        value = value.to(self.type).to(self._stored).splat(lanes)
+        if lanes == 1 or self.operand.stride is Stride.ONE:
+            (self.base + offset).store(value, mask)
+        else:
+            offsets = offset + self.k.lane_numbers(lanes) * self.strides[-1]
+            self.base.scatter(offsets, value, mask)
+
+
+class _Generator:
+    def __init__(self, spec: NestKernel, target: Target) -> None:
+        self.spec, self.k = spec, Kernel()
+        k = self.k
+        words = k.words(len(spec.operands))
+        sizes, self.blocks = k.words(spec.rank), k.words(spec.rank)
+        self.accesses = [
+            _Access(k, operand, word, k.words(spec.rank))
+            for operand, word in zip(spec.operands, words, strict=True)
+        ]
+        self.indexed = {
+            number: k.words(2)
+            for number, each in enumerate(spec.statements)
+            if each.op and each.operand is not None and not isinstance(each.op, Reduction)
+        }
+        self.box = k.box(sizes, self.blocks)
+        for access in self.accesses:
+            if access.operand.space is Space.TILE:  # a tile holds only this chunk's box
+                access.base += -k.index(dot([start for start, _ in self.box], access.strides))
+        self.reductions = [
+            (each, each.op) for each in spec.statements if isinstance(each.op, Reduction)
+        ]
+        # The width is the same for all types, so that fusion cannot change the order of a sum.
+        self.lanes = target.lanes(4) if self._vectorises() else 1
+
+    def function(self) -> Function:
+        if not self.box:
+            self._point([], self.k.index(0), None)
+        elif self.spec.form is Form.ROWS:
+            self._rows()
+        elif self.spec.form is Form.COLUMNS:
+            self._columns()
+        else:
+            with self._loops(self.box[:-1]) as outer:
+                self._prefetch(outer)
+                fixed = self._invariants(outer)
+                self._sweep(*self.box[-1], lambda at, mask: self._point(outer, at, mask, fixed))
+        return self.k.function
+
+    def _vectorises(self) -> bool:
+        """Lanes of a scatter must not meet, so they need one index and distinct elements."""
+        if self.spec.form is not Form.SCATTER:
+            return self.spec.rank > 0
+        scatter = self.spec.statements[-1]
+        return self.spec.axis != self.spec.rank - 1 and scatter.arguments[0] in self._uniform()
+
+    def _uniform(self) -> set[int]:
+        """The statements whose value does not change along the innermost loop."""
+        found: set[int] = set()
+        for number, each in enumerate(self.spec.statements):
+            moves = each.operand is not None and (
+                self.spec.operands[each.operand].stride is not Stride.ZERO
+            )
+            pure = each.op is None or each.op is GATHER or isinstance(each.op, Elementwise)
+            if pure and not moves and found.issuperset(each.arguments):
+                found.add(number)
+        return found
+
+    # Loops
+
+    @contextmanager
+    def _loops(self, box: Sequence[tuple[Expr, Expr]]) -> Iterator[list[Expr]]:
+        with ExitStack() as loops:
+            yield [loops.enter_context(self.k.loop(stop, start=start)) for start, stop in box]
+
+    def _sweep(self, start: Expr, stop: Expr, body: Callable[[Expr, Expr | None], object]) -> None:
+        """Call `body` for each vector of the innermost loop, with a mask for a partial one."""
+        k, lanes = self.k, self.lanes
+        whole = stop - ((stop - start) & (lanes - 1))
+        with k.loop(whole, start=start, step=lanes) as at:
+            body(at, None)
+        if lanes > 1:
+            with k.when(whole < stop):
+                body(whole, k.first_lanes(stop - whole, lanes))
+
+    def _rows(self) -> None:
+        #   for each row:  for each run of vectors:  total += widen(sum of the run)
+        #                  result = the lanes of total, combined pairwise
+        k, (start, stop) = self.k, self.box[-1]
+        with self._loops(self.box[:-1]) as outer:
+            fixed = self._invariants(outer)
+            totals = self._accumulators(wide=True)
+            with k.loop(stop, start=start, step=_RUN * self.lanes) as first:
+                runs = self._accumulators(wide=False)
+                self._sweep(
+                    first,
+                    (first + _RUN * self.lanes).at_most(stop),
+                    lambda at, mask: self._accumulate(
+                        runs, self._point(outer, at, mask, fixed), mask
+                    ),
+                )
+                for (_, op), total, run in zip(self.reductions, totals, runs, strict=True):
+                    total.value = op.combine(total.value, run.value.to(total.value.type.scalar))
+            part = divide(start, self.blocks[-1])
+            for (statement, op), total in zip(self.reductions, totals, strict=True):
+                result = self._special(statement)
+                offset = k.index(dot([*outer, part], result.strides))
+                result.write(offset, _fold(total.value, op), 1, None)
+
+    def _columns(self) -> None:
+        #   for each run of rows:  for each vector of columns:  totals[columns] += widen(run's sum)
+        # A run is short enough for its rows to stay in cache while the columns go by.
+        k, lanes = self.k, self.lanes
+        (top, bottom), (left, right) = self.box[-2:]
+        totals = [
+            k.scratch(in_memory(op.accumulator(each.attrs)), 8 * COLUMN_BLOCK * i) + -left
+            for i, (each, op) in enumerate(self.reductions)
+        ]
+
+        def add_run(outer: list[Expr], first: Expr, at: Expr, mask: Expr | None) -> None:
+            runs = self._accumulators(wide=False)
+            with k.loop((first + _RUN).at_most(bottom), start=first) as row:
+                self._accumulate(runs, self._point([*outer, row], at, mask), None)
+            for (each, op), total, run in zip(self.reductions, totals, runs, strict=True):
+                so_far = (total + at).load(lanes).to(in_registers(op.accumulator(each.attrs)))
+                combined = op.combine(so_far, run.value.to(so_far.type.scalar))
+                (total + at).store(combined.to(_pointee(total)))
+
+        def finish(outer: list[Expr], at: Expr, mask: Expr | None) -> None:
+            for (each, _), total in zip(self.reductions, totals, strict=True):
+                result = self._special(each)
+                offset = result.offset([*outer, divide(top, self.blocks[-2])], at)
+                result.write(offset, (total + at).load(lanes), lanes, mask)
+
+        with self._loops(self.box[:-2]) as outer:
+            with k.loop(right, start=left, step=lanes) as at:
+                for total, initial in zip(totals, self._accumulators(wide=True), strict=True):
+                    (total + at).store(initial.value.to(_pointee(total)))
+            with k.loop(bottom, start=top, step=_RUN) as first:
+                self._sweep(left, right, lambda at, mask: add_run(outer, first, at, mask))
+            self._sweep(left, right, lambda at, mask: finish(outer, at, mask))
+
+    # Reductions
+
+    def _special(self, statement: Statement) -> _Access:
+        assert statement.operand is not None
+        return self.accesses[statement.operand]
+
+    def _accumulators(self, *, wide: bool) -> list[Variable]:
+        found = []
+        for each, op in self.reductions:
+            dtype = op.accumulator(each.attrs) if wide else each.attrs
+            identity = self.k.constant(op.identity(dtype), in_registers(dtype).vector(self.lanes))
+            found.append(Variable(identity))
+        return found
+
+    def _accumulate(self, runs: list[Variable], values: dict[int, Expr], mask: Expr | None) -> None:
+        for (each, op), run in zip(self.reductions, runs, strict=True):
+            combined = op.combine(run.value, values[each.arguments[0]].splat(self.lanes))
+            run.value = combined if mask is None else mask.select(combined, run.value)
+
+    # Points
+
+    def _invariants(self, outer: list[Expr]) -> dict[int, Expr]:
+        """The uniform statements, computed ahead: LLVM cannot tell that no store changes them."""
+        values: dict[int, Expr] = {}
+        for number in sorted(self._uniform()):
+            values[number] = self._statement(number, values, outer, self.k.index(0), None)
+        return values
+
+    def _point(
+        self, outer: list[Expr], at: Expr, mask: Expr | None, fixed: dict[int, Expr] | None = None
+    ) -> dict[int, Expr]:
+        values = dict(fixed or {})
+        for number, each in enumerate(self.spec.statements):
+            if number not in values and not isinstance(each.op, Reduction):
+                values[number] = self._statement(number, values, outer, at, mask)
+        for operand, number in self.spec.stores:
+            access = self.accesses[operand]
+            access.write(access.offset(outer, at), values[number], self.lanes, mask)
+        return values
+
+    def _statement(
+        self, number: int, values: dict[int, Expr], outer: list[Expr], at: Expr, mask: Expr | None
+    ) -> Expr:
+        statement, lanes = self.spec.statements[number], self.lanes
+        arguments = [values[each] for each in statement.arguments]
+        if isinstance(statement.op, Elementwise):
+            width = max(each.type.lanes for each in arguments)
+            return statement.op.lowering(statement.attrs, *(x.splat(width) for x in arguments))
+        access = self._special(statement)
+        offset = access.offset(outer, at)
+        if statement.op is None:
+            return access.read(offset, lanes, mask)
+        if arguments[0].type.lanes > 1:
+            offset = access.spread(offset, lanes)
+        offset = offset + self._displacement(number, arguments[0])
+        if statement.op is GATHER:
+            return access.read(offset, lanes, mask)
+        new = arguments[1]
+        if statement.op is SCATTER_ADD:
+            old = access.read(offset, lanes, mask)
+            new = old | new if new.type.kind == "bool" else old + new
+        access.write(offset, new, lanes, mask)
+        return new
+
+    def _displacement(self, number: int, index: Expr) -> Expr:
+        stride, size = self.indexed[number]
+        return index.to(I64).at_least(0).at_most(size - 1) * stride
+
+    def _prefetch(self, outer: list[Expr]) -> None:
+        """Start fetching the rows that an index names a little further on."""
+        for number in self.indexed if outer else ():
+            statement = self.spec.statements[number]
+            index = self.spec.statements[statement.arguments[0]]
+            if index.op is None and statement.arguments[0] in self._uniform():
+                row = (outer[-1] + _PREFETCH_DISTANCE).at_most(self.box[-2][1] - 1)
+                ahead, start = [*outer[:-1], row], self.box[-1][0]
+                later = self._statement(statement.arguments[0], {}, ahead, start, None)
+                table = self._special(statement)
+                offset = table.offset(ahead, start) + self._displacement(number, later)
+                (table.base + offset).prefetch()
+
+
+def _pointee(pointer: Expr) -> Type:
+    assert pointer.type.pointee is not None
+    return pointer.type.pointee
+
+
+def _fold(vector: Expr, op: Reduction) -> Expr:
+    """Combine a vector's lanes by halving it."""
+    while (lanes := vector.type.lanes) > 2:
+        halves = range(lanes // 2), range(lanes // 2, lanes)
+        vector = op.combine(*(vector.shuffle(vector, half) for half in halves))
+    return op.combine(vector.lane(0), vector.lane(1))

@@ -1,0 +1,100 @@
+"""A template bound to shapes, and one run of it."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from rushlight.backends import memory
+from rushlight.backends.cpu.encode import ARENA, FINISHED, Template
+from rushlight.backends.cpu.pool import Pool
+from rushlight.backends.memory import Block
+from rushlight.backends.reference.interpreter import evaluate as interpret
+from rushlight.compiler.refs import Ref
+from rushlight.compiler.structure import map_sizes
+from rushlight.compiler.symbols import evaluate
+from rushlight.graph.primitive import Array, Sizes
+from rushlight.graph.program import Signature, layout
+
+
+class Arena:
+    """The memory for values that live only during a run. All plans share it."""
+
+    def __init__(self) -> None:
+        self._memory, self._address = memory.raw(0)
+
+    def reserve(self, nbytes: int) -> int:
+        if nbytes > self._memory.size:
+            self._memory, self._address = memory.raw(0)  # free the old before taking the new
+            self._memory, self._address = memory.raw(nbytes)
+        return self._address
+
+
+class CompiledPlan:
+    def __init__(self, template: Template, values: list[int], pool: Pool, arena: Arena) -> None:
+        self._template, self._values, self._pool, self._arena = template, values, pool, arena
+        self._words = template.words(values)
+        self._address = self._words.__array_interface__["data"][0]
+        self._parallel = template.is_parallel(values)
+        self._arena_bytes = evaluate(template.arena_bytes, values)
+        self._outputs = [(self._layout(ref), donor) for ref, donor in template.outputs]
+        self._new = [of for of, donor in self._outputs if donor is None]
+        self._host_steps = [
+            (step, first, [self._layout(ref) for ref in step.sources + step.targets])
+            for step, first in template.host_steps
+        ]
+
+    def allocate(self) -> tuple[int, list[Block]]:
+        return self._arena.reserve(self._arena_bytes), list(map(memory.allocate, self._new))
+
+    def run(self, inputs: Sequence[Any], allocation: tuple[int, list[Block]]) -> list[Block]:
+        arena, new = allocation
+        given = [each.address if each.__class__ is Block else each for each in (*inputs, *new)]
+        self._template.header.pack_into(self._words.data, 8 * ARENA, arena, *given)
+        position = self._template.entry
+        while True:
+            reason, position = self._pool.walk(self._address, position, self._parallel)
+            if reason == FINISHED:
+                break
+            self._run_on_host(reason)
+        fresh = iter(new)
+        return [
+            next(fresh) if donor is None else _inherit(inputs[donor], of)
+            for of, donor in self._outputs
+        ]
+
+    def _sizes(self, extents: Sequence[int]) -> Sizes:
+        return Sizes([evaluate(each, self._values) for each in extents])
+
+    def _layout(self, ref: Ref) -> Signature:
+        return layout(ref.dtype, self._sizes(ref.shape), self._sizes(ref.strides))
+
+    def _run_on_host(self, number: int) -> None:
+        step, first, layouts = self._host_steps[number]
+        arrays = list(map(_at, self._words[first : first + len(layouts)].tolist(), layouts))
+        sources, targets = arrays[: len(step.sources)], arrays[len(step.sources) :]
+        with np.errstate(all="ignore"):
+            results = interpret(step.op, map_sizes(step.attrs, self._sizes), sources)
+        for target, result in zip(
+            targets, results if isinstance(results, tuple) else [results], strict=True
+        ):
+            target[...] = result
+
+
+def _at(address: int, of: Signature) -> Array:
+    dtype, shape, strides = of.attrs
+    first = np.frombuffer((ctypes.c_char * dtype.itemsize).from_address(address), dtype.numpy)
+    if not shape:
+        return first.reshape(())
+    return as_strided(first, shape, [stride * dtype.itemsize for stride in strides])
+
+
+def _inherit(donor: Block, of: Signature) -> Block:
+    """An output in the memory of a donated input."""
+    if donor.layout is of:
+        return donor
+    return Block(memory.over(donor.array.ravel(order="K"), of), of, donor.address)

@@ -1,0 +1,130 @@
+"""Lower a matrix product, or a convolution's product over windows, to launches."""
+
+import math
+from collections.abc import Sequence
+
+from rushlight.backends.cpu import tiles
+from rushlight.backends.cpu.pack_kernel import Pack
+from rushlight.backends.cpu.product_kernel import AXES, Product
+from rushlight.backends.cpu.target import Target
+from rushlight.compiler import reduce
+from rushlight.compiler.emitter import Emitter
+from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.tasks import Assign, Launch, Nest
+from rushlight.graph import elementwise
+from rushlight.graph.primitive import Shape
+from rushlight.graph.reductions import SUM
+from rushlight.graph.shapes import ceil_div, dense_strides
+
+#: A chunk should hold at least so many multiply-adds, and a product aims for so many chunks.
+_CHUNK_WORK = 1 << 17
+_CHUNKS = 16
+#: A product with few results and this many terms is shared out along K.
+_FEW_RESULTS, _MANY_TERMS = 40_000, 2048
+#: The right operand is read in place if its rows lie at most so many bytes apart.
+_NEAR_ROWS = 256
+_PACK_CHUNK_ELEMENTS = 1 << 14
+
+
+def contract(target: Target, out: Emitter, row_axes: int | None, a: Ref, b: Ref) -> Ref:
+    """See `CONTRACT`. `row_axes` is None for a plain matmul."""
+    batch, (depth, columns) = b.shape[:-2], b.shape[-2:]
+    divide = len(batch) + (row_axes or 1)
+    rows = math.prod(a.shape[len(batch) : divide])
+    shape = (*batch, rows, columns)
+    if a.numel == 0 or b.numel == 0:
+        return out.fill(out.allocate(a.dtype, shape), 0)
+
+    sizes = [size for size in batch if size != 1]
+    pair = (1, 1, *sizes)[-2:] if len(sizes) <= 2 else (math.prod(sizes[:-1]), sizes[-1])
+    a = out.reshape(out.in_memory(a), (*pair, *a.shape[len(batch) :]))
+    b = out.reshape(out.in_memory(b), (*pair, depth, columns))
+    divide += 2 - len(batch)
+    tile = tiles.choose(target, a.dtype, columns)
+    panels, panel_stride, pitch = _panels(out, tile, b, rows)
+
+    span, parts = depth, 1
+    if depth >= _MANY_TERMS and math.prod(shape) <= _FEW_RESULTS:
+        span = (
+            ceil_div(greatest(ceil_div(depth, _CHUNKS), 512), tiles.DEPTH_BLOCK) * tiles.DEPTH_BLOCK
+        )
+        parts = ceil_div(depth, span)
+    domain = (parts, *pair, rows, columns)
+    height, width = _block(tile, math.prod(domain[:3]), rows, columns, span)
+    blocks = (1, 1, 1, height, width)
+    extents = (
+        *(depth, *domain[1:]),
+        *(span, *blocks[1:]),
+        *a.strides[:2],
+        *panels.strides[:2],
+        *_axes(a.shape[2:divide], a.strides[2:divide]),
+        *_axes(a.shape[divide:], a.strides[divide:]),
+        *(panel_stride, pitch, width),
+    )
+    result = out.allocate(a.dtype, domain)
+    block = Ref(Buffer(a.dtype, space=Space.TILE), domain, (0, 0, 0, width, 1))
+    product = Launch(Product(tile), (a, panels), extents, chunks=0)
+    body = [Assign(result, elementwise.copy, None, (block,))]
+    out.emit(Nest(domain, body, producer=product, blocks=blocks))
+    if span is not depth:
+        result = reduce.along(out, SUM, 0, out.reshape(result, (parts, math.prod(shape))), a.dtype)
+    return result.restride(shape, dense_strides(shape))
+
+
+def _axes(shape: Shape, strides: Shape) -> Sequence[int]:
+    """`AXES` sizes and then strides for the same positions, with as long a last axis as may be."""
+    axes: list[tuple[int, int]] = []
+    for size, stride in zip(shape, strides, strict=True):
+        if size != 1:
+            joins = axes and axes[-1][1] == size * stride
+            axes.append((size * axes.pop()[0] if joins else size, stride))
+    axes = [(1, 0)] * (AXES - len(axes)) + axes
+    return [size for size, _ in axes] + [stride for _, stride in axes]
+
+
+def _block(tile: tiles.Tile, copies: int, rows: int, columns: int, depth: int) -> tuple[int, int]:
+    """The results that one chunk computes: as many as fit, while leaving enough chunks."""
+    wanted = least(greatest(copies * rows * columns * depth // _CHUNK_WORK, 1), _CHUNKS)
+    wanted = ceil_div(wanted, copies)
+    panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
+    across = ceil_div(panels, tiles.MOST_COLUMNS // tile.width)
+    tallest = tiles.MOST_BLOCK_ELEMENTS // (ceil_div(panels, across) * tile.width)
+    down = ceil_div(strips, least(tallest, tiles.MOST_ROWS) // tile.rows)
+    # Further cuts go across the longer side, so that each thread reads its own part of the
+    # larger operand.
+    if rows > columns:
+        down = least(greatest(down, ceil_div(wanted, across)), strips)
+    across = least(greatest(across, ceil_div(wanted, down)), panels)
+    down = least(greatest(down, wanted // across), strips)
+    return ceil_div(strips, down) * tile.rows, ceil_div(panels, across) * tile.width
+
+
+def _panels(out: Emitter, tile: tiles.Tile, b: Ref, rows: int) -> tuple[Ref, int, int]:
+    """The right operand as the tile reads it, the stride between its panels, and between rows."""
+    depth, columns = b.shape[2:]
+    reused = out.depth_of(b) < out.depth
+    if b.strides[3] == 1 and columns % tile.width == 0 and not reused:
+        near = 0 <= b.strides[2] * b.dtype.itemsize <= _NEAR_ROWS
+        if near or rows <= 2 * tile.rows:
+            return b, tile.width, b.strides[2]
+    return out.derive(b, tile, lambda: _pack(out, tile, b)), depth * tile.width, tile.width
+
+
+def _pack(out: Emitter, tile: tiles.Tile, b: Ref) -> Ref:
+    depth, columns = b.shape[2:]
+    sizes = (*b.shape[:2], ceil_div(columns, tile.width), depth)
+    packed = out.allocate(b.dtype, (*sizes, tile.width))
+    kernel = Pack(
+        tile, "columns" if b.strides[3] == 1 else "depth" if b.strides[2] == 1 else "neither"
+    )
+    # A chunk follows the source's memory: whole rows if they are adjacent, else whole columns.
+    blocks, room = list(sizes), _PACK_CHUNK_ELEMENTS // tile.width
+    for axis in (2, 3, 1, 0) if kernel.adjacent == "columns" else (3, 2, 1, 0):
+        limit = least(room, 32) if axis == 2 and kernel.adjacent == "columns" else room
+        blocks[axis] = least(sizes[axis], greatest(limit, 1))
+        room = room // blocks[axis]
+    chunks = math.prod(map(ceil_div, sizes, blocks))
+    extents = (*sizes, *blocks, *b.strides, columns)
+    out.emit(Launch(kernel, (b, packed), extents, chunks, results=(packed,)))
+    return packed

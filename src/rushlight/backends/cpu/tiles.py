@@ -1,0 +1,67 @@
+"""The register tile under every product, and the block sizes around it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rushlight import dtypes
+from rushlight.backends.cpu.target import Target
+from rushlight.ir.builder import Builder, Expr, Variable
+
+#: Terms that are summed in registers at a time. A panel of that depth stays in the L1 cache.
+DEPTH_BLOCK = 256
+#: Limits on the block of results that one chunk builds in scratch memory.
+MOST_COLUMNS = 128
+MOST_ROWS = 768
+MOST_BLOCK_ELEMENTS = 96 * 128
+
+#: By the number of vector registers: (rows, vectors) of each tile, from narrow to wide. A tile
+#: needs a register for each sum, one for each vector of the right operand and one to broadcast.
+_SHAPES = {16: ((8, 1), (6, 2)), 32: ((8, 1), (8, 2), (6, 4))}
+
+
+class Tile(NamedTuple):
+    dtype: dtypes.dtype
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def heights(self) -> tuple[int, ...]:
+        """The tile's own height, and the shorter ones that finish a block."""
+        return self.rows, 4, 2
+
+
+def choose(target: Target, dtype: dtypes.dtype, columns: int) -> Tile:
+    """The narrowest tile that covers the columns, or else the widest."""
+    lanes = target.lanes(dtype.itemsize)
+    *narrow, widest = (Tile(dtype, *shape, lanes) for shape in _SHAPES[target.vector_registers])
+    return next((tile for tile in narrow if columns <= tile.width), widest)
+
+
+def multiply(
+    k: Builder, tile: Tile, rows: list[Expr], offsets: Expr, depth: Expr, panel: Expr, pitch: Expr
+) -> list[list[Expr]]:
+    """Sum `rows[r][offsets[i]] * panel[i * pitch + c]` over `i`, for a tile of r and c.
+
+    The left operand is reached through a pointer for each row and a table of offsets, so it can be
+    a matrix in any layout or the windows of an image, and is never copied.
+    """
+    assert panel.type.pointee is not None
+    zero = k.constant(0, panel.type.pointee.vector(tile.lanes))
+    sums = [[Variable(zero) for _ in range(tile.vectors)] for _ in rows]
+    with k.loop(depth) as i:
+        offset, line = offsets[i], panel + i * pitch
+        right = [(line + v * tile.lanes).load(tile.lanes) for v in range(tile.vectors)]
+        for row, row_sums in zip(rows, sums, strict=True):
+            left = row[offset].splat(tile.lanes)
+            for total, vector in zip(row_sums, right, strict=True):
+                fused = vector.type.is_float
+                total.value = (
+                    k.fma(left, vector, total.value) if fused else left * vector + total.value
+                )
+    return [[total.value for total in row_sums] for row_sums in sums]

@@ -1,0 +1,120 @@
+"""Blocks of host memory that hold computed values."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from sys import getrefcount
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.graph.primitive import Array
+from rushlight.graph.program import Signature, layout
+
+ALIGNMENT = 64
+#: Freed blocks wait for reuse, up to this much: a training step frees what the next one needs.
+_MOST_SPARE_BYTES = 64 << 20
+_BLOCK_OVERHEAD = 512
+
+
+class Block:
+    """An array, with what plans need to know of it at hand."""
+
+    __slots__ = ("_address", "array", "layout", "reusable")
+
+    def __init__(self, array: Array, of: Signature | None = None, address: int = 0) -> None:
+        self.reusable = False
+        self.array = array
+        self._address = address
+        if of is None:
+            strides = tuple([stride // array.itemsize for stride in array.strides])
+            of = layout(dtypes.from_numpy(array.dtype), array.shape, strides)
+        self.layout = of
+
+    @property
+    def address(self) -> int:
+        if not self._address:
+            self._address = self.array.__array_interface__["data"][0]
+        return self._address
+
+    def is_private(self) -> bool:
+        """Whether the memory can be written, and no other array sees any of it."""
+        # Each count includes the reference that is passed to `getrefcount`.
+        if getrefcount(self.array) > _HELD_ONCE:
+            return False
+        if self.reusable or self.array.base is None:
+            return self.array.base is None or getrefcount(self.array.base) <= _HELD_ONCE
+        return (
+            self.array.flags.writeable
+            and isinstance(self.array.base, np.ndarray)
+            and self.array.base.base is None
+            and getrefcount(self.array.base) <= _HELD_ONCE
+        )
+
+    def __del__(self) -> None:
+        if self.reusable and _spares is not None and self.is_private():
+            _spares.keep(self)
+
+
+class _Spares:
+    def __init__(self) -> None:
+        self.by_layout: defaultdict[Signature, list[tuple[Array, int]]] = defaultdict(list)
+        self.nbytes = 0
+
+    def keep(self, block: Block) -> None:
+        nbytes = block.array.nbytes + _BLOCK_OVERHEAD
+        if self.nbytes + nbytes > _MOST_SPARE_BYTES:
+            self.clear()
+        if nbytes <= _MOST_SPARE_BYTES:
+            self.nbytes += nbytes
+            self.by_layout[block.layout].append((block.array, block.address))
+
+    def clear(self) -> None:
+        self.by_layout.clear()
+        self.nbytes = 0
+
+
+_spares = _Spares()
+
+
+def _count_one_holder() -> int:
+    # What `getrefcount` says of an attribute's only reference differs between Python versions.
+    block = Block(np.empty(0))
+    return getrefcount(block.array)
+
+
+_HELD_ONCE = _count_one_holder()
+
+
+def raw(nbytes: int) -> tuple[Array, int]:
+    """Uninitialised bytes that start on a cache line, and their address."""
+    try:
+        memory = np.empty(nbytes + ALIGNMENT, np.uint8)
+    except (MemoryError, ValueError):
+        _spares.clear()
+        raise RuntimeError(f"out of memory: could not allocate {nbytes:,} bytes") from None
+    address = memory.__array_interface__["data"][0]
+    skipped = -address % ALIGNMENT
+    return memory[skipped : skipped + nbytes], address + skipped
+
+
+def over(memory: Array, of: Signature, offset: int = 0) -> Array:
+    """An array with the given layout on contiguous memory."""
+    dtype, shape, strides = of.attrs
+    steps = [stride * dtype.itemsize for stride in strides]
+    return np.ndarray(shape, dtype.numpy, memory, offset, steps)
+
+
+def allocate(of: Signature) -> Block:
+    """An uninitialised block with a layout that has no gaps."""
+    spare = _spares.by_layout.get(of)
+    if spare:
+        array, address = spare.pop()
+        _spares.nbytes -= array.nbytes + _BLOCK_OVERHEAD
+    else:
+        memory, address = raw(math.prod(of.shape) * of.dtype.itemsize)
+        array = over(memory, of)
+    block = Block(array, of, address)
+    block.reusable = True
+    return block

@@ -1,0 +1,149 @@
+"""Run a program one step at a time on NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.backends.interface import built
+from rushlight.backends.memory import Block
+from rushlight.graph.control import LOOP, Loop
+from rushlight.graph.primitive import Array, Primitive
+from rushlight.graph.program import ITEM, Program
+from rushlight.graph.shapes import is_dense
+from rushlight.graph.value import Value
+
+
+def evaluate(op: Primitive, attrs: Any, arrays: Sequence[Any]) -> Any:
+    """The array that a primitive gives, or a tuple of them. The operands are left as they are."""
+    if op.reference is not None:
+        if op.is_update:
+            arrays = [np.array(arrays[0]), *arrays[1:]]
+        result = op.reference(attrs, *arrays)
+        return result if isinstance(result, tuple) else np.asarray(result)
+    if op is ITEM:
+        return arrays[0][attrs[0]]
+    if op is LOOP:
+        return _loop(attrs, arrays)
+    assert op.decomposition is not None
+    result = op.decomposition(attrs, *map(_Computed, arrays))
+    return tuple(each.array for each in result) if isinstance(result, tuple) else result.array
+
+
+class _Computed(Value):
+    """A value that is an array: applying a primitive computes the next one at once."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.shape, self.dtype = array, array.shape, dtypes.from_numpy(array.dtype)
+
+    def apply(self, op: Primitive, operands: tuple[Any, ...], attrs: Any) -> Any:
+        result = evaluate(op, attrs, [each.array for each in operands])
+        return tuple(map(_Computed, result)) if isinstance(result, tuple) else _Computed(result)
+
+
+def _loop(attrs: Loop, arrays: Sequence[Array]) -> tuple[Array, ...]:
+    body, carried, sequences, reverse = attrs
+    types = LOOP.infer(attrs, *(_Computed(each).type for each in arrays))
+    assert isinstance(types, list)
+    stacks = [np.empty(each.shape, each.dtype.numpy) for each in types]
+    histories, turns = stacks[:carried], len(arrays[carried])
+    for history, initial in zip(histories, arrays, strict=False):
+        history[turns if reverse else 0] = initial
+    for turn in reversed(range(turns)) if reverse else range(turns):
+        state = [history[turn + reverse, ...] for history in histories]
+        slices = [sequence[turn, ...] for sequence in arrays[carried : carried + sequences]]
+        results: Any = body(*map(_Computed, (*state, *slices, *arrays[carried + sequences :])))
+        for history, result in zip(histories, results[0], strict=True):
+            history[turn + (not reverse)] = result.array
+        for stack, result in zip(stacks[carried:], results[1], strict=True):
+            stack[turn] = result.array
+    return tuple(stacks)
+
+
+class Interpreter:
+    def prepare(self, program: Program) -> _Plan:
+        built["plans"] += 1
+        return _Plan(program)
+
+
+class _Plan:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        first = len(program.inputs)
+        # A view keeps its root alive, so a root's last reader is the last reader of any view of it.
+        roots = list(range(first))
+        last_reader: dict[int, int] = {}
+        for number, (step, operands) in enumerate(program.steps, first):
+            roots.append(roots[operands[0]] if step.op.is_view and operands else number)
+            last_reader |= {key: number for each in operands for key in (each, roots[each])}
+        for output in program.outputs:
+            last_reader[output] = last_reader[roots[output]] = -1
+        donated = {
+            number for number, _ in program.donated if is_dense(*program.inputs[number].attrs[1:])
+        }
+
+        def is_ours(root: int) -> bool:
+            # A decomposition may return its operand, or the same array twice.
+            if root < first:
+                return root in donated
+            op = program.steps[root - first][0].op
+            return op.reference is not None and not op.is_view
+
+        aliased = {
+            roots[each]
+            for step, operands in program.steps
+            if step.op.reference is None
+            for each in operands
+        }
+        self._in_place = {
+            number
+            for number, (step, operands) in enumerate(program.steps, first)
+            if step.op.is_update
+            and last_reader[roots[operands[0]]] == number
+            and is_ours(roots[operands[0]])
+        }
+        self._may_be_aliased = {
+            number
+            for number in self._in_place
+            if roots[program.steps[number - first][1][0]] in aliased
+        }
+        self._dying: list[list[int]] = [[] for _ in program.steps]
+        for value, reader in last_reader.items():
+            if reader >= 0:
+                self._dying[reader - first].append(value)
+
+    def allocate(self) -> None:
+        return None
+
+    def run(self, inputs: Sequence[Any], allocation: None) -> list[Block]:
+        program = self._program
+        with np.errstate(all="ignore"):
+            values: list[Any] = [
+                each.array if isinstance(each, Block) else np.asarray(each, of.dtype.numpy)
+                for each, of in zip(inputs, program.inputs, strict=True)
+            ]
+            for (step, operands), dying in zip(program.steps, self._dying, strict=True):
+                arrays = [values[each] for each in operands]
+                for each in dying:
+                    values[each] = None
+                number = len(values)
+                if number in self._in_place and self._is_free(number, arrays[0], values):
+                    assert step.op.reference is not None
+                    values.append(step.op.reference(step.attrs, *arrays))
+                else:
+                    values.append(evaluate(step.op, step.attrs, arrays))
+        return [Block(values[each]) for each in program.outputs]
+
+    def _is_free(self, number: int, base: Array, values: list[Any]) -> bool:
+        """Whether an update may change `base`, all of whose known readers have run."""
+        if not base.flags.writeable:
+            return False
+        if number not in self._may_be_aliased:
+            return True
+        alive = [x for each in values for x in (each if isinstance(each, tuple) else (each,))]
+        return not any(x is not None and np.may_share_memory(x, base) for x in alive)

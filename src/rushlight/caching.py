@@ -1,0 +1,32 @@
+"""A cache that cannot grow without limit."""
+
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+class BoundedCache(Generic[_Key, _Value]):
+    """Holds entries up to a total weight, and drops the least recently used first."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._entries: OrderedDict[_Key, tuple[_Value, int]] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def get(self, key: _Key) -> _Value | None:
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def put(self, key: _Key, value: _Value, weight: int = 1) -> None:
+        _, replaced = self._entries.pop(key, (None, 0))
+        self._room += replaced - weight
+        while self._room < 0 and self._entries:
+            self._room += self._entries.popitem(last=False)[1][1]
+        self._entries[key] = value, weight

@@ -1,0 +1,5 @@
+"""From a program to a schedule of kernel launches whose extents are still symbols.
+
+`expand` decomposes, `lower` lays out, `fuse` merges loop nests, `memory` places buffers and
+`kernels` describes what is left for a back end to generate. `schedule` runs them in turn.
+"""

@@ -1,0 +1,166 @@
+"""Describe a nest as a kernel that knows no extents, and a launch that supplies them.
+
+The launch's extents are: the size of each loop; the size of a chunk along each loop; each
+operand's stride along each loop; and the stride and size of each indexed axis.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from rushlight import dtypes
+from rushlight.compiler.nests import Loop, with_loops
+from rushlight.compiler.reduce import COLUMN_BLOCK
+from rushlight.compiler.refs import Ref, Space
+from rushlight.compiler.symbols import greatest, hint, is_one, least
+from rushlight.compiler.tasks import Form, Launch, Nest
+from rushlight.graph.primitive import Primitive, Shape
+from rushlight.graph.shapes import ceil_div
+
+#: A chunk should outweigh the cost of claiming it: this many elements times operations.
+_CHUNK_WORK = 1 << 16
+_MOST_CHUNKS = 64
+#: Chunks start at multiples of this along the innermost loop: whole vectors and cache lines.
+_INNER_UNIT = 16
+
+
+class Stride(enum.Enum):
+    """All that a kernel knows of an operand's stride along the innermost loop."""
+
+    ZERO = "zero"
+    ONE = "one"
+    ANY = "any"
+
+
+class Operand(NamedTuple):
+    space: Space
+    dtype: dtypes.dtype
+    stride: Stride
+    literal: dtypes.Number | None = None
+
+
+class Statement(NamedTuple):
+    """Gives one value. Statements are numbered in order."""
+
+    #: None reads the operand.
+    op: Primitive | None
+    #: The primitive's, except that a reduction has its argument's dtype here.
+    attrs: Any
+    arguments: tuple[int, ...]
+    #: The operand that is read, gathered from, scattered to or reduced into.
+    operand: int | None = None
+
+
+class NestKernel(NamedTuple):
+    form: Form
+    rank: int
+    #: The position of the loop that `form` speaks of.
+    axis: int | None
+    operands: tuple[Operand, ...]
+    statements: tuple[Statement, ...]
+    #: Pairs of operand and statement, stored after all statements so that reads see old values.
+    stores: tuple[tuple[int, int], ...]
+
+
+def launch(nest: Nest, stored: Container[Any]) -> Launch:
+    nest = _canonical(nest)
+    operands: list[Ref] = []
+    statements: list[Statement] = []
+    known: list[tuple[Ref, int]] = []
+    stores: dict[int, int] = {}
+    indexed: list[int] = []
+
+    def operand(ref: Ref) -> int:
+        found = next((i for i, each in enumerate(operands) if each.same_elements(ref)), None)
+        if found is None:
+            operands.append(ref)
+        return len(operands) - 1 if found is None else found
+
+    def add(statement: Statement) -> int:
+        statements.append(statement)
+        return len(statements) - 1
+
+    def value(ref: Ref) -> int:
+        found = next((number for each, number in reversed(known) if each.same_elements(ref)), None)
+        if found is None:
+            found = add(Statement(None, None, (), operand(ref)))
+            known.append((ref, found))
+        return found
+
+    for assign in nest.body:
+        *sources, (target, pointwise) = assign.accesses()
+        arguments = tuple(value(ref) for ref, direct in sources if direct)
+        special = [operand(ref) for ref, direct in (*sources, (target, pointwise)) if not direct]
+        number = add(Statement(assign.op, assign.attrs, arguments, *special))
+        indexed += assign.indexed
+        if pointwise:
+            known.append((target, number))
+            if target.buffer in stored:
+                stores[operand(target)] = number
+
+    described = tuple(map(_describe, operands))
+    kernel = NestKernel(
+        nest.form, len(nest.domain), nest.axis, described, tuple(statements), tuple(stores.items())
+    )
+    blocks = nest.blocks or _blocks(nest, len(statements) + len(stores))
+    strides = [stride for ref in operands for stride in ref.strides]
+    extents = (*nest.domain, *blocks, *strides, *indexed)
+    chunks = math.prod(map(ceil_div, nest.domain, blocks))
+    return Launch(kernel, tuple(operands), extents, chunks, prelude=nest.producer)
+
+
+def _canonical(nest: Nest) -> Nest:
+    """The nest with a reduced axis where the kernels expect it, and no needless loops."""
+    order = list(range(len(nest.domain)))
+    if nest.producer is not None:
+        order = [axis for axis in order[:-2] if not is_one(nest.domain[axis])] + order[-2:]
+    elif nest.axis is not None and nest.form is not Form.SCATTER:
+        order.remove(nest.axis)
+        order.insert(len(order) - (nest.form is Form.COLUMNS), nest.axis)
+    result = with_loops(nest, [Loop(axis, nest.domain[axis]) for axis in order])
+    result.blocks = nest.blocks and tuple(nest.blocks[axis] for axis in order)
+    return result
+
+
+def _describe(ref: Ref) -> Operand:
+    space, stride = ref.buffer.space, ref.strides[-1] if ref.strides else 0
+    kind = Stride.ZERO if stride == 0 else Stride.ONE if stride == 1 else Stride.ANY
+    return Operand(space, ref.dtype, kind, ref.buffer.value if space is Space.LITERAL else None)
+
+
+def _blocks(nest: Nest, operations: int) -> Shape:
+    """The box of points that makes one chunk, filled from the innermost loop outward."""
+    room = greatest(_CHUNK_WORK // operations, math.prod(nest.domain) // _MOST_CHUNKS)
+    blocks = list(nest.domain)
+    if nest.axis is not None:
+        blocks[nest.axis] = nest.span or nest.domain[nest.axis]
+        room = room // blocks[nest.axis]
+    for axis in reversed(range(len(blocks))):
+        if axis == nest.axis:
+            continue
+        size, unit = nest.domain[axis], 1
+        if axis == len(blocks) - 1:
+            unit = _INNER_UNIT
+            # Where an axis is followed, a narrow block would use little of each cache line.
+            limit = greatest(room, COLUMN_BLOCK) if nest.axis is not None else room
+            limit = COLUMN_BLOCK if nest.form is Form.COLUMNS else limit
+        else:
+            limit = room
+        even = ceil_div(size, ceil_div(size, greatest(limit, 1)))
+        blocks[axis] = least(ceil_div(even, unit) * unit, size)
+        room = room // blocks[axis]
+    return tuple(blocks)
+
+
+def summary(task: Launch) -> str:
+    """One line that says what a launch does."""
+    kernel = task.kernel
+    if not isinstance(kernel, NestKernel):
+        return f"{type(kernel).__name__} {[hint(size) for size in task.operands[0].shape]}"
+    ops = " ".join(each.op.name for each in kernel.statements if each.op)
+    domain = [hint(size) for size in task.extents[: kernel.rank]]
+    own = f"{kernel.form.value} {domain} in {hint(task.chunks)}: {ops}"
+    return own if task.prelude is None else f"{summary(task.prelude)}, then {own}"

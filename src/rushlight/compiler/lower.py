@@ -1,0 +1,242 @@
+"""Give each term a place in memory, and each computation a task of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from rushlight.compiler.emitter import Emitter
+from rushlight.compiler.expand import Graph, Term
+from rushlight.compiler.layout import inherited_order
+from rushlight.compiler.reduce import reduce
+from rushlight.compiler.refs import Buffer, Ref, Space, literal
+from rushlight.compiler.tasks import Assign, Form, HostStep, Nest
+from rushlight.graph import control, indexing, joining, sources, views
+from rushlight.graph.elementwise import Elementwise
+from rushlight.graph.primitive import Primitive, TensorType
+from rushlight.graph.program import ITEM
+from rushlight.graph.reductions import Reduction
+from rushlight.graph.shapes import replaced
+
+#: A target's own lowering of a primitive: from the emitter, attributes and operands to the result.
+Rule: TypeAlias = Callable[..., Ref]
+
+
+class Lowering:
+    """Lowers one graph: a program, or the body of a loop."""
+
+    def __init__(self, out: Emitter, rules: Mapping[Primitive, Rule]) -> None:
+        self._out, self._rules = out, rules
+        self._refs: dict[Term, Ref] = {}
+        #: For each term, the one that it is a view of, or itself.
+        self._roots: dict[Term, Term] = {}
+        #: For each root, the last term that reads it. None stands for the graph's caller.
+        self._last_readers: dict[Term, Term | None] = {}
+
+    def run(self, graph: Graph, given: Mapping[Term, Ref], outputs: Sequence[Term]) -> list[Ref]:
+        terms = graph.needed(outputs)
+        for term in terms:
+            is_view = term.op.is_view and term.operands
+            self._roots[term] = self._roots[term.operands[0]] if is_view else term
+            self._last_readers |= {self._roots[each]: term for each in term.operands}
+        self._last_readers |= {self._roots[each]: None for each in outputs}
+        self._refs |= given
+        for term in terms:
+            if term in given or term.op is ITEM:
+                continue
+            operands = [self._refs[each] for each in term.operands]
+            if term.op is control.LOOP:
+                self._loop(term, operands)
+            elif term.items:
+                self._refs |= zip(term.items, self._on_host(term, operands), strict=True)
+            else:
+                self._refs[term] = self._lower(term, *operands)
+        return [self._refs[each] for each in outputs]
+
+    def _lower(self, term: Term, *operands: Ref) -> Ref:
+        out, op, attrs = self._out, term.op, term.attrs
+        if op in self._rules:
+            return self._rules[op](out, attrs, *operands)
+        if op.is_view:
+            return self._view(op, attrs, *operands) if operands else _source(op, attrs)
+        if isinstance(op, Elementwise):
+            order = inherited_order(term.shape, operands)
+            return out.map(out.allocate(term.dtype, term.shape, order), op, attrs, operands)
+        if isinstance(op, Reduction):
+            return reduce(out, op, attrs, *operands)
+        match op:
+            case views.WRITE:
+                return self._write(term, *operands)
+            case indexing.GATHER:
+                return self._gather(term, *operands)
+            case indexing.SCATTER | indexing.SCATTER_ADD:
+                return self._scatter(term, *operands)
+            case joining.CONCATENATE:
+                return self._concatenate(term, operands)
+            case joining.PAD:
+                return self._pad(term, *operands)
+        return self._on_host(term, operands)[0]
+
+    def _view(self, op: Primitive, attrs: Any, source: Ref, *offsets: Ref) -> Ref:
+        view = _viewed(op, attrs, source, *offsets)
+        view = view or _viewed(op, attrs, self._out.copy(source), *offsets)
+        assert view is not None
+        return view
+
+    def _writable(self, term: Term, base: Ref) -> Ref:
+        """The first operand's own memory if nothing will read it again, else a copy."""
+        buffer = base.buffer
+        ours = buffer.donated or (buffer.input is None and buffer.depth == self._out.depth)
+        if ours and self._last_readers[self._roots[term.operands[0]]] is term and base.is_whole:
+            buffer.version += 1
+            return base
+        return self._out.copy(base, inherited_order(base.shape, [base]))
+
+    def _write(self, term: Term, base: Ref, new: Ref, *offsets: Ref) -> Ref:
+        fits = _followed(base, term.attrs, offsets) is not None and base.is_dense
+        result = self._writable(term, base) if fits else self._out.copy(base)
+        region = _followed(result, term.attrs, offsets)
+        assert region is not None
+        if new.buffer is region.buffer and not new.same_elements(region):
+            new = self._out.copy(new, region.order)
+        self._out.store(region, new, overwrites=True)
+        return result
+
+    def _gather(self, term: Term, source: Ref, index: Ref) -> Ref:
+        result, source = self._out.allocate(term.dtype, term.shape), self._out.in_memory(source)
+        if source.numel == 0:
+            return self._out.fill(result, 0)
+        axis = term.attrs
+        indexed = source.strides[axis], source.shape[axis]
+        operands = source.slice(axis, 0, 1), index
+        return self._out.map(result, indexing.GATHER, None, operands, indexed=indexed)
+
+    def _scatter(self, term: Term, base: Ref, index: Ref, new: Ref) -> Ref:
+        result, axis = self._writable(term, base), term.attrs
+        if result.numel != 0:
+            given = [self._out.copy(x) if x.buffer is result.buffer else x for x in (index, new)]
+            assign = Assign(
+                result.slice(axis, 0, 1).expand(new.shape),
+                term.op,
+                None,
+                tuple(each.expand(new.shape) for each in given),
+                overwrites=True,
+                indexed=(result.strides[axis], result.shape[axis]),
+            )
+            self._out.nest(Nest(new.shape, [assign], Form.SCATTER, axis), result.order)
+        return result
+
+    def _concatenate(self, term: Term, parts: Sequence[Ref]) -> Ref:
+        flat = any(size == 1 for size in replaced(parts[0].shape, term.attrs)) or (
+            parts[0].shape[term.attrs] == 1
+        )
+        order = None if flat else inherited_order(parts[0].shape, parts[:1])
+        result, start = self._out.allocate(term.dtype, term.shape, order), 0
+        for part in parts:
+            self._out.store(result.slice(term.attrs, start, part.shape[term.attrs]), part)
+            start = start + part.shape[term.attrs]
+        return result
+
+    def _pad(self, term: Term, source: Ref) -> Ref:
+        before, after, fill = term.attrs
+        result = inside = self._out.allocate(term.dtype, term.shape)
+        for axis, size in enumerate(source.shape):
+            self._out.fill(inside.slice(axis, 0, before[axis]), fill)
+            self._out.fill(inside.slice(axis, before[axis] + size, after[axis]), fill)
+            inside = inside.slice(axis, before[axis], size)
+        self._out.store(inside, source)
+        return result
+
+    def _on_host(self, term: Term, operands: Sequence[Ref]) -> list[Ref]:
+        given = tuple(map(self._out.in_memory, operands))
+        results = [self._out.allocate(each.dtype, each.shape) for each in term.items or [term]]
+        self._out.emit(HostStep(term.op, term.attrs, given, tuple(results)))
+        return results
+
+    def _loop(self, term: Term, operands: Sequence[Ref]) -> None:
+        out, (body, carried, sequences, reverse) = self._out, term.attrs
+        turns = operands[carried].shape[0]
+        stacks = {
+            item: out.allocate(item.dtype, item.shape)
+            for position, item in enumerate(term.items)
+            if position < carried or item in self._roots
+        }
+        self._refs |= stacks
+        histories = [stacks[item] for item in term.items[:carried]]
+        for history, initial in zip(histories, operands, strict=False):
+            out.store(history.slice(0, turns if reverse else 0, 1).drop(0), initial)
+        if turns == 0:
+            return
+        with out.repeat(turns) as counter:
+
+            def current(stack: Ref, ahead: int = 0) -> Ref:
+                first = stack.slice(0, (turns - 1 if reverse else 0) + ahead, 1)
+                return first.shift(counter, stack.strides[0] * (-1 if reverse else 1)).drop(0)
+
+            arguments = [
+                *(current(history, int(reverse)) for history in histories),
+                *map(current, operands[carried : carried + sequences]),
+                *operands[carried + sequences :],
+            ]
+            graph = Graph(term.graph.native)
+            given = {
+                Term(graph, sources.INPUT, (), None, TensorType(ref.shape, ref.dtype)): ref
+                for ref in arguments
+            }
+            results = [each for group in body(*given) for each in group]
+            wanted = [pair for pair in zip(term.items, results, strict=True) if pair[0] in stacks]
+            inner = Lowering(out, self._rules)
+            refs = inner.run(graph, given, [result for _, result in wanted])
+            for position, ((item, _), ref) in enumerate(zip(wanted, refs, strict=True)):
+                ahead = int(position < carried and not reverse)
+                self._deliver(ref, current(stacks[item], ahead))
+
+    def _deliver(self, result: Ref, place: Ref) -> None:
+        """Have a loop's body leave a result in its stack, without a copy if it can."""
+        buffer = result.buffer
+        local = buffer.depth == self._out.depth and buffer.home is None
+        if local and result.is_whole and result.is_row_major:
+            buffer.home, buffer.kept = place, True
+        else:
+            self._out.store(place, result)
+
+
+def _source(op: Primitive, attrs: Any) -> Ref:
+    dtype, detail = attrs
+    if op is sources.IOTA:
+        return Ref(Buffer(dtype, space=Space.IOTA), tuple(detail), (1,))
+    if op is sources.EXTENT:
+        return Ref(Buffer(dtype, space=Space.EXTENT, value=detail[0]), (), ())
+    return literal(dtype, detail)
+
+
+def _viewed(op: Primitive, attrs: Any, source: Ref, *offsets: Ref) -> Ref | None:
+    """The view of a reference, or None if that needs the elements in row-major order first."""
+    match op:
+        case views.RESHAPE:
+            return source.reshape(tuple(attrs))
+        case views.PERMUTE:
+            return source.permute(attrs)
+        case views.EXPAND:
+            return source.expand(tuple(attrs))
+        case views.SLICE:
+            part = source.slice(attrs.axis, attrs.span[0], attrs.span[1], attrs.step)
+            return part.shift(offsets[0].buffer, source.strides[attrs.axis]) if offsets else part
+        case views.WINDOWS:
+            axis, stride = attrs.axis, source.strides[attrs.axis]
+            return source.restride(
+                replaced(source.shape, axis, attrs.along(source.shape[axis]), attrs.size),
+                replaced(source.strides, axis, stride * attrs.step, stride * attrs.dilation),
+            )
+        case views.STRIDED if source.is_row_major:
+            return source.restride(attrs.shape, attrs.strides).shift(offsets[0].buffer, 1)
+        case views.ROW_MAJOR if source.is_row_major:
+            return source
+    return None
+
+
+def _followed(base: Ref, path: Sequence[views.Step], offsets: Sequence[Ref]) -> Ref | None:
+    ref: Ref | None = base
+    for step, own in views.walk(path, offsets):
+        ref = ref and _viewed(step.op, step.attrs, ref, *own)
+    return ref

@@ -1,0 +1,124 @@
+"""Run the compiler's passes, and keep their results for programs of the same structure."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from rushlight.caching import BoundedCache
+from rushlight.compiler import kernels, memory, structure
+from rushlight.compiler.emitter import Emitter
+from rushlight.compiler.expand import Term, expand
+from rushlight.compiler.fuse import fuse
+from rushlight.compiler.layout import inherited_order
+from rushlight.compiler.lower import Lowering, Rule
+from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.symbols import Binder, Symbols
+from rushlight.compiler.tasks import HostStep, Nest, Repeat, Task
+from rushlight.graph.primitive import Primitive
+from rushlight.graph.program import Program
+from rushlight.graph.shapes import is_dense
+from rushlight.graph.sources import SCALAR
+from rushlight.settings import settings
+
+_Encoded = TypeVar("_Encoded")
+
+_MOST_STRUCTURES = 128
+#: How many size classes of one structure are kept.
+_MOST_VARIANTS = 16
+
+
+@dataclass
+class Schedule:
+    inputs: list[Buffer]
+    #: Each covers a buffer of its own.
+    outputs: list[Ref]
+    #: Launches, host steps and loops of them.
+    tasks: list[Task]
+    placement: memory.Placement
+
+    def __str__(self) -> str:
+        return "\n".join(_lines(self.tasks, ""))
+
+
+def schedule(program: Program, symbols: Symbols, rules: Mapping[Primitive, Rule]) -> Schedule:
+    graph, inputs, outputs = expand(program, symbols.of, rules)
+    donated = dict(program.donated)
+    given = {term: _input(term, number, number in donated) for number, term in enumerate(inputs)}
+    buffers = [ref.buffer for ref in given.values()]
+    out = Emitter()
+    results = [_settled(out, ref) for ref in Lowering(out, rules).run(graph, given, outputs)]
+    tasks = fuse(out.tasks)
+    stored = memory.stored_buffers(tasks)
+    heirs = {buffers[i]: results[o].buffer for i, o in donated.items() if o is not None}
+    placement = memory.place(tasks, stored, [ref.buffer for ref in results], heirs)
+    return Schedule(buffers, results, _launches(tasks, stored), placement)
+
+
+def _input(term: Term, number: int, donated: bool) -> Ref:
+    if term.op is SCALAR:
+        return Ref(Buffer(term.dtype, space=Space.SCALAR, input=number), (), ())
+    strides = tuple(term.attrs[2])
+    donated = donated and is_dense(term.shape, strides)
+    return Ref(Buffer(term.dtype, term.numel, input=number, donated=donated), term.shape, strides)
+
+
+def _settled(out: Emitter, result: Ref) -> Ref:
+    """A result in a buffer that it can keep: the one that it fills already, or else a copy."""
+    buffer = result.buffer
+    if buffer.kept or not (buffer.input is None or buffer.donated) or not result.is_whole:
+        result = out.copy(result, inherited_order(result.shape, [result]))
+    result.buffer.kept = True
+    return result
+
+
+def _launches(tasks: Sequence[Task], stored: set[Buffer]) -> list[Task]:
+    def finished(task: Task) -> Task:
+        if isinstance(task, Repeat):
+            return Repeat(task.counter, task.count, _launches(task.tasks, stored))
+        return kernels.launch(task, stored) if isinstance(task, Nest) else task
+
+    return list(map(finished, tasks))
+
+
+def _lines(tasks: Sequence[Task], indent: str) -> Iterator[str]:
+    for task in tasks:
+        if isinstance(task, Repeat):
+            yield f"{indent}repeat {task.count}:"
+            yield from _lines(task.tasks, indent + "  ")
+        elif isinstance(task, HostStep):
+            yield f"{indent}host {task.op}"
+        elif not isinstance(task, Nest):
+            yield f"{indent}{kernels.summary(task)}"
+
+
+class ScheduleCache(Generic[_Encoded]):
+    """Schedules for one target, each in whatever form its back end runs."""
+
+    def __init__(
+        self, rules: Mapping[Primitive, Rule], encode: Callable[[Schedule], _Encoded]
+    ) -> None:
+        self._rules, self._encode = rules, encode
+        self._variants: BoundedCache[Hashable, list[tuple[Binder, _Encoded]]] = BoundedCache(
+            _MOST_STRUCTURES
+        )
+
+    def bind(self, program: Program) -> tuple[_Encoded, list[int]]:
+        """A schedule that fits the program, and the values of its symbols."""
+        key, sizes = structure.split(program)
+        variants = self._variants.get(key) or []
+        for binder, encoded in variants:
+            if (values := binder(*sizes)) is not None:
+                return encoded, values
+        symbols = Symbols(sizes)
+        result = schedule(program, symbols, self._rules)
+        if settings.debug:
+            print(program, result, sep="\n", file=sys.stderr)
+        encoded = self._encode(result)
+        binder = symbols.binder()
+        self._variants.put(key, [(binder, encoded), *variants[: _MOST_VARIANTS - 1]])
+        values = binder(*sizes)
+        assert values is not None
+        return encoded, values

@@ -1,0 +1,63 @@
+"""Choose a back end, and run its plans one at a time."""
+
+import _signal  # type: ignore[import-not-found]
+import functools
+import os
+import threading
+from typing import Any
+
+from rushlight.backends.interface import Backend
+from rushlight.backends.reference import Interpreter
+from rushlight.settings import settings
+
+#: Covers compiling, running and committing.
+lock = threading.RLock()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire,
+        after_in_parent=lock.release,
+        after_in_child=lock._at_fork_reinit,  # type: ignore[attr-defined]
+    )
+
+_interpreter = Interpreter()
+
+
+def backend(tiny: bool) -> Backend:
+    if settings.engine == "interpreted" or (tiny and settings.engine == "auto"):
+        return _interpreter
+    return _compiler(settings.disabled_cpu_features)
+
+
+@functools.lru_cache(maxsize=8)
+def _compiler(disabled_features: tuple[str, ...]) -> Backend:
+    # Loading LLVM takes longer than all other imports, and many programs never need it.
+    from rushlight.backends.cpu.backend import CpuBackend
+    from rushlight.backends.cpu.target import host
+
+    return CpuBackend(host(disabled_features))
+
+
+class Uninterrupted:
+    """Holds Ctrl-C back until the block ends, so that a run is always followed by its commit.
+
+    It uses the C module under `signal`, whose wrappers would add a tenth to a small step.
+    """
+
+    __slots__ = ("_handler", "_received")
+
+    def __enter__(self) -> None:
+        self._handler: Any = None
+        self._received: tuple[Any, ...] | None = None
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(_signal.getsignal(_signal.SIGINT)):
+            self._handler = _signal.signal(_signal.SIGINT, self._receive)
+
+    def _receive(self, *signal: Any) -> None:
+        self._received = signal
+
+    def __exit__(self, *_: object) -> None:
+        if self._handler is not None:
+            _signal.signal(_signal.SIGINT, self._handler)
+            if self._received is not None:
+                self._handler(*self._received)

@@ -1,0 +1,173 @@
+"""Run pending work and commit its results, and decide when that must happen unasked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from sys import getrefcount
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rushlight.backends.interface import Backend, Plan
+from rushlight.backends.memory import Block
+from rushlight.backends.reference.interpreter import evaluate
+from rushlight.caching import BoundedCache
+from rushlight.engine import execute
+from rushlight.engine.graph import Graph, Key, number
+from rushlight.engine.node import Failure, Node, Recording, local
+from rushlight.errors import CaptureError, user_line
+from rushlight.graph.primitive import Array
+from rushlight.settings import settings
+
+#: Past either bound, the next end of a backward pass or of an outermost module call flushes. Those
+#: are places that a loop passes again and again, so its graphs repeat and so do their plans.
+SOFT_NODES, SOFT_BYTES = 1024, 1 << 30
+#: Past either of these, the next op flushes.
+HARD_NODES, HARD_BYTES = 8 * SOFT_NODES, 8 * SOFT_BYTES
+
+_CACHED_NODES = 1 << 18
+_MOST_CUTS = 8
+
+
+class _Cut(NamedTuple):
+    """How to run a graph, given what is held and what may be overwritten."""
+
+    plan: Plan
+    outputs: list[int]
+    views: list[int]
+
+
+_graphs: BoundedCache[Key, tuple[Graph, BoundedCache[Any, _Cut]]] = BoundedCache(_CACHED_NODES)
+
+
+def synchronize() -> None:
+    """Run all the work that this thread has recorded."""
+    flush(local.recording)
+
+
+def flush(recording: Recording) -> None:
+    if recording.trace is not None:
+        raise CaptureError(
+            f"capture: {user_line()} needs the value of a tensor, which a replay could not supply; "
+            "return the tensor from the step and read it outside"
+        )
+    with execute.lock:
+        results = _run(recording) if recording.nodes else []
+        recording.nbytes = 0
+        if recording.borrowed:
+            _return_borrowed(recording, results)
+
+
+def after_op(recording: Recording) -> None:
+    due = recording.borrowed or len(recording.nodes) > HARD_NODES or recording.nbytes > HARD_BYTES
+    if (due or settings.eager) and recording.trace is None:
+        flush(recording)
+
+
+def at_boundary(recording: Recording, patience: int = 1) -> None:
+    """Flush if `patience` times a soft bound has been passed."""
+    armed = len(recording.nodes) > patience * SOFT_NODES or recording.nbytes > patience * SOFT_BYTES
+    if (armed or settings.eager) and recording.trace is None:
+        flush(recording)
+
+
+def end_step(recording: Recording) -> None:
+    if recording.trace is None:
+        flush(recording)
+
+
+def array_of(node: Node) -> Array:
+    """A node's value, computed if need be. The caller must not change it."""
+    if node.owner is not None:
+        node.owner.settle()
+    if node.owner is not None:  # it has just failed in another thread
+        node.owner.settle()
+    return _array(node)
+
+
+def _array(node: Node) -> Array:
+    if isinstance(node.data, Block):
+        return node.data.array
+    with np.errstate(over="ignore"):
+        return np.asarray(node.data, node.dtype.numpy)
+
+
+def commit(node: Node, block: Block) -> None:
+    node.data, node.signature = block, block.layout
+    node.operands, node.owner = (), None
+
+
+def abandon(nodes: Sequence[Node], error: BaseException) -> None:
+    failure = Failure(error)
+    for node in nodes:
+        node.operands, node.owner = (), failure
+
+
+def is_donatable(node: Node) -> bool:
+    """Whether the memory under a computed node is seen through that node alone."""
+    return (
+        node.data.__class__ is Block and getrefcount(node.data) <= _ONE and node.data.is_private()
+    )
+
+
+def _count_one_holder() -> int:
+    node = Node()
+    node.data = object()
+    return getrefcount(node.data)
+
+
+_ONE = _count_one_holder()
+
+
+def _run(recording: Recording) -> list[Node]:
+    values, key = number(recording.nodes[:])  # its thread may append more meanwhile
+    entry = _graphs.get(key)
+    if entry is None:
+        entry = Graph(key), BoundedCache(_MOST_CUTS)
+        _graphs.put(key, entry, len(values))
+    graph, cuts = entry
+    held = graph.held(values)
+    for n in range(key.inputs):
+        held[n] = held[n] or not is_donatable(values[n])
+    backend = execute.backend(graph.is_tiny)
+    cut = cuts.get(choice := (backend, bytes(held)))
+    if cut is None:
+        cuts.put(choice, cut := _cut(graph, held, backend))
+    allocation = cut.plan.allocate()
+    inputs = [each.data for each in values[: key.inputs]]
+    with execute.Uninterrupted():
+        try:
+            blocks = cut.plan.run(inputs, allocation)
+            for n, block in zip(cut.outputs, blocks, strict=True):
+                commit(values[n], block)
+            for node in (values[n] for n in cut.views):
+                step, arrays = node.signature, list(map(_array, node.operands))
+                commit(node, Block(evaluate(step.op, step.attrs, arrays)))
+        except BaseException as error:
+            abandon([each for each in values[key.inputs :] if each.owner is not None], error)
+            raise
+        finally:
+            del recording.nodes[: len(values) - key.inputs]
+    return [values[n] for n in (*cut.outputs, *cut.views) if held[n]] if recording.borrowed else []
+
+
+def _cut(graph: Graph, held: list[bool], backend: Backend) -> _Cut:
+    outputs, views, viewed = graph.separate_views(held)
+    donated = [(n, None) for n in range(graph.inputs) if not held[n] and n not in viewed]
+    return _Cut(backend.prepare(graph.program(outputs, donated)), outputs, views)
+
+
+def _return_borrowed(recording: Recording, results: list[Node]) -> None:
+    """Give a copy of its own to whatever is left standing on memory that others may change."""
+    borrowed, recording.borrowed = recording.borrowed, []
+    arrays = [each.data.array for each in borrowed]
+    unheld = next(map(getrefcount, [object()]))
+    counts = list(map(getrefcount, borrowed))
+    for node in results + [x for x, count in zip(borrowed, counts, strict=True) if count > unheld]:
+        if any(np.may_share_memory(node.data.array, each) for each in arrays):
+            commit(node, Block(node.data.array.copy()))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lambda: end_step(local.recording))

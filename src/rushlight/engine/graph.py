@@ -1,0 +1,115 @@
+"""Turn a list of pending nodes into a program, by finding what Python can still reach.
+
+A node is held if it has more references than the pending graph accounts for. This is how
+CPython's own collector finds roots: it costs nothing while recording, and misses no holder,
+whether that is a storage, the tape or another thread.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, count, islice
+from operator import attrgetter, gt
+from sys import getrefcount
+from typing import NamedTuple
+
+from rushlight.engine.node import Node
+from rushlight.graph import views
+from rushlight.graph.control import GUARD
+from rushlight.graph.program import Program, Signature
+
+#: A graph is interpreted if its average op touches fewer elements than this.
+_TINY_WORK = 1024
+
+_operands_of, _signature_of = attrgetter("operands"), attrgetter("signature")
+#: What `map(getrefcount, ...)` reports of an object that only its list holds.
+_IN_ONE_LIST = next(map(getrefcount, [object()]))
+
+
+class Key(NamedTuple):
+    """All that distinguishes one recorded graph from another."""
+
+    signatures: tuple[Signature, ...]
+    edges: tuple[int, ...]
+    inputs: int
+
+
+def number(nodes: list[Node]) -> tuple[list[Node], Key]:
+    """The nodes after the computed ones that they read, and the key of the graph that they form."""
+    flat = list(chain.from_iterable(map(_operands_of, nodes)))
+    values = [each for each in dict.fromkeys(flat) if each.owner is None] + nodes
+    numbers = dict(zip(values, count()))
+    edges = tuple(map(numbers.__getitem__, flat))
+    return values, Key(tuple(map(_signature_of, values)), edges, len(values) - len(nodes))
+
+
+class Graph:
+    """What follows from a key alone."""
+
+    def __init__(self, key: Key) -> None:
+        self.signatures, self.inputs = key.signatures, key.inputs
+        edges = iter(key.edges)
+        self.operands = [tuple(islice(edges, len(each.types))) for each in key.signatures]
+        uses = Counter(key.edges)
+        # Besides its readers, a value is in the list that `number` gave, and if it is pending, in
+        # its recording's list too.
+        self._accounted = [
+            uses[n] + _IN_ONE_LIST + (n >= key.inputs) for n in range(len(key.signatures))
+        ]
+        work = [each.work for each in key.signatures[key.inputs :] if each.work]
+        self.is_tiny = sum(work) <= _TINY_WORK * len(work)
+
+    def held(self, values: list[Node]) -> list[bool]:
+        return list(map(gt, map(getrefcount, values), self._accounted))
+
+    def pending(self, held: Sequence[bool]) -> list[int]:
+        """The held values that are yet to be computed."""
+        numbers = range(self.inputs, len(held))
+        return [n for n in numbers if held[n] and not self.signatures[n].items]
+
+    def program(self, outputs: Sequence[int], donated: Iterable[tuple[int, int | None]]) -> Program:
+        """The steps that some outputs need, with all guards."""
+        live = {*outputs, *(n for n, each in enumerate(self.signatures) if each.op is GUARD)}
+        for n in reversed(range(self.inputs, len(self.signatures))):
+            if n in live:
+                live.update(self.operands[n])
+        kept = [n for n in range(len(self.signatures)) if n < self.inputs or n in live]
+        renumbered = dict(zip(kept, count())).__getitem__
+        steps = [
+            (self.signatures[n], tuple(map(renumbered, self.operands[n])))
+            for n in kept[self.inputs :]
+        ]
+        inputs = self.signatures[: self.inputs]
+        return Program(inputs, tuple(steps), tuple(map(renumbered, outputs)), tuple(donated))
+
+    def separate_views(self, held: Sequence[bool]) -> tuple[list[int], list[int], set[int]]:
+        """Split what is held into outputs, and views to be taken of them afterwards without a copy.
+
+        Also gives the inputs that those views look at.
+        """
+        chains = {n: self._view_chain(n) for n in self.pending(held)}
+        viewers = Counter(root for _, root in chains.values())
+        outputs: dict[int, None] = {}
+        later: set[int] = set()
+        for n, (steps, root) in chains.items():
+            rearranges = all(self.signatures[s].op in (views.RESHAPE, views.PERMUTE) for s in steps)
+            if root is not None and root >= self.inputs:
+                # A rearrangement that is the only way to its root can stand in for the root.
+                if rearranges and viewers[root] == 1:
+                    outputs[n] = None
+                    continue
+                outputs[root] = None
+            later.update(steps)
+        viewed = {root for root in viewers if root is not None and root < self.inputs}
+        return list(outputs), sorted(later), viewed
+
+    def _view_chain(self, n: int) -> tuple[list[int], int | None]:
+        """The views that lead to a value, and what they start from, if anything."""
+        steps = []
+        while self.signatures[n].op.is_view:
+            steps.append(n)
+            if not self.operands[n]:
+                return steps, None
+            n = self.operands[n][0]
+        return steps, n

@@ -1,0 +1,142 @@
+"""Recording: each thread appends nodes to a list of its own until something flushes it."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.backends import memory
+from rushlight.backends.memory import Block
+from rushlight.graph.primitive import Array, Primitive
+from rushlight.graph.program import Signature, intern, layout, signatures
+from rushlight.graph.shapes import dense_strides
+from rushlight.graph.sources import SCALAR
+from rushlight.graph.value import Value
+
+if TYPE_CHECKING:
+    from rushlight.engine.trace import Trace
+
+
+class Node(Value):
+    """An immutable value. It is pending while it has an `owner`, and has `data` afterwards.
+
+    Whether anything outside the pending graph can reach a node is read from its reference count,
+    so never keep a node's `operands` tuple itself: that would hide the reference.
+    """
+
+    __slots__ = ("data", "kind", "operands", "owner", "signature")
+
+    signature: Signature
+    kind: object
+    operands: tuple[Node, ...]
+    owner: Recording | Failure | None
+    #: A `Block`, or the Python number of a scalar.
+    data: Any
+
+    def apply(self, op: Primitive, operands: tuple[Any, ...], attrs: Any) -> Any:
+        recording = local.recording
+        key = [op, attrs]
+        for each in operands:
+            if each.owner is not recording and each.owner is not None:
+                each.owner.settle()
+            key.append(each.kind)
+        signature = signatures.get(tuple(key))
+        if signature is None:
+            signature = intern(tuple(key), tuple([each.type for each in operands]))
+        node = _node(signature, operands, recording)
+        recording.nbytes += signature.nbytes
+        if signature.items:
+            items = [_node(each, (node,), recording) for each in signature.items]
+            recording.nodes += [node, *items]
+            return tuple(items)
+        recording.nodes.append(node)
+        return node
+
+
+def _node(signature: Signature, operands: tuple[Node, ...], owner: Recording | None) -> Node:
+    node = Node()
+    node.signature = signature
+    node.shape = signature.shape
+    node.dtype = signature.dtype
+    node.kind = signature.kind
+    node.operands = operands
+    node.owner = owner
+    return node
+
+
+class Recording:
+    """One thread's pending work, and the modes that it records under."""
+
+    __slots__ = ("borrowed", "grad_enabled", "module_depth", "nbytes", "nodes", "trace")
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.nbytes = 0
+        #: Nodes that stand on shared memory, and so must be read before the current op returns.
+        self.borrowed: list[Node] = []
+        self.grad_enabled = True
+        self.module_depth = 0
+        self.trace: Trace | None = None
+
+    def settle(self) -> None:
+        from rushlight.engine.flush import flush  # which is built on this module
+
+        flush(self)
+
+
+class Failure:
+    """Owns the nodes that a failed run left unfinished, and raises its error when they are used."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._type = type(error) if isinstance(error, IndexError | ValueError) else RuntimeError
+        self._message = f"this tensor was never computed, because of an earlier error: {error!r}"
+
+    def settle(self) -> None:
+        raise self._type(self._message)
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.recording = Recording()
+
+
+local = _Local()
+
+_SCALARS: dict[dtypes.dtype, Signature] = {}
+
+
+def leaf(block: Block) -> Node:
+    node = _node(block.layout, (), None)
+    node.data = block
+    return node
+
+
+def constant(array: Array) -> Node:
+    """A node with a private copy of an array."""
+    dtype = dtypes.from_numpy(array.dtype)
+    block = memory.allocate(layout(dtype, array.shape, dense_strides(array.shape)))
+    np.copyto(block.array, array)
+    local.recording.nbytes += array.nbytes
+    return leaf(block)
+
+
+def scalar(number: dtypes.Number, dtype: dtypes.dtype) -> Node:
+    """A number that is passed at run time, so that changing it compiles nothing."""
+    signature = _SCALARS.get(dtype) or _SCALARS.setdefault(dtype, Signature(SCALAR, dtype, ()))
+    node = _node(signature, (), None)
+    node.data = float(number) if dtype.is_floating_point else as_element(number, dtype)
+    return node
+
+
+def as_element(number: dtypes.Number, dtype: dtypes.dtype) -> dtypes.Number:
+    """The Python number that stands for `number` in a type. Integers wrap around."""
+    if dtype.is_floating_point:
+        return float(number)
+    if dtype is dtypes.bool:
+        return bool(number)
+    span = 1 << 8 * dtype.itemsize
+    low = -span // 2 if dtype.is_signed else 0
+    return (int(number) - low) % span + low

@@ -1,0 +1,206 @@
+"""Two-dimensional convolution and its gradients, as products over sliding windows.
+
+Operands are in PyTorch's order, (N, C, H, W), but all the work is done with channels last, so
+that is how the results come to be stored.
+"""
+
+import functools
+import math
+import operator
+from typing import NamedTuple
+
+from rushlight.graph import views
+from rushlight.graph.joining import pad
+from rushlight.graph.primitive import Call, Gradients, Primitive, Shape, Sizes, TensorType
+from rushlight.graph.products import CONTRACT, PRODUCT_DISCOUNT
+from rushlight.graph.shapes import ceil_div
+from rushlight.graph.value import Value
+
+Pair = tuple[int, int]
+
+#: Up to this many taps, a window is spelt out as elementwise work that fuses into one kernel.
+UNROLLED_TAPS = 25
+
+
+class Geometry(NamedTuple):
+    """How a window moves over an image. Each field is (vertical, horizontal)."""
+
+    kernel: Pair
+    stride: Pair
+    dilation: Pair
+    before: Pair = (0, 0)
+    after: Pair = (0, 0)
+
+    def along(self, axis: int) -> views.Windows:
+        return views.Windows(axis + 1, self.kernel[axis], self.stride[axis], self.dilation[axis])
+
+    def output(self, name: str, size: Shape) -> Shape:
+        padded = [self.before[i] + size[i] + self.after[i] for i in (0, 1)]
+        result = tuple(self.along(i).along(padded[i]) for i in (0, 1))
+        if any(count < 1 for count in result):
+            raise RuntimeError(
+                f"{name}: a {self.kernel} window with dilation {self.dilation} does not fit "
+                f"in an input of {tuple(size)}, which is {tuple(padded)} with its padding"
+            )
+        return result
+
+    def windows(self, x: Value, fill: float = 0) -> Value:
+        """From (N, H, W, C) to (N, OH, OW, KH, KW, C)."""
+        x = pad(x, (0, *self.before, 0), (0, *self.after, 0), fill)
+        x = views.WINDOWS(views.WINDOWS(x, attrs=self.along(1)), attrs=self.along(0))
+        return x.permute(0, 1, 3, 2, 4, 5)
+
+
+class Convolution(NamedTuple):
+    geometry: Geometry
+    groups: int
+
+
+def taps(windows: Value) -> list[Value]:
+    """The (N, OH, OW, C) slice at each position within the window, in reading order."""
+    rows, columns = windows.shape[3:5]
+    return [windows.select(3, i).select(3, j) for i in range(rows) for j in range(columns)]
+
+
+def _by_group(windows: Value, groups: int) -> Value:
+    """From (..., C) to (G, ..., C / G)."""
+    return windows.reshape((*windows.shape[:-1], groups, windows.shape[-1] // groups)).move(-2, 0)
+
+
+def _correlate(windows: Value, filters: Value) -> Value:
+    """Apply (G, KH, KW, C / G, O / G) filters to windows, giving (N, OH, OW, O)."""
+    groups, rows, columns, inputs, outputs = filters.shape
+    if inputs == 1 and outputs == 1 and rows * columns <= UNROLLED_TAPS:
+        weights = filters.move(0, -1).reshape((1, 1, 1, rows, columns, groups))
+        return functools.reduce(operator.add, map(operator.mul, taps(windows), taps(weights)))
+    matrix = filters.reshape((groups, rows * columns * inputs, outputs))
+    y = CONTRACT(_by_group(windows, groups), matrix, attrs=3)
+    return y.move(0, 1).reshape((*windows.shape[:3], groups * outputs))
+
+
+def _split_groups(weight: Value, groups: int) -> Value:
+    """From (O, C / G, KH, KW) to (G, O / G, C / G, KH, KW)."""
+    return weight.reshape((groups, weight.shape[0] // groups, *weight.shape[1:]))
+
+
+def _conv_type(attrs: Convolution, x: TensorType, w: TensorType, *bias: TensorType) -> TensorType:
+    if w.shape[0] % attrs.groups != 0 or w.shape[0] == 0:
+        raise RuntimeError(f"conv2d: {w.shape[0]} filters cannot form {attrs.groups} groups")
+    if x.shape[1] != w.shape[1] * attrs.groups:
+        raise RuntimeError(
+            f"conv2d: input {x.shape} has {x.shape[1]} channels, but weight {w.shape} "
+            f"with groups={attrs.groups} expects {w.shape[1] * attrs.groups}"
+        )
+    if bias and bias[0].shape != w.shape[:1]:
+        raise RuntimeError(f"conv2d: bias {bias[0].shape} does not fit {w.shape[0]} filters")
+    size = attrs.geometry.output("conv2d", x.shape[2:])
+    return TensorType((x.shape[0], w.shape[0], *size), x.dtype)
+
+
+def _conv(attrs: Convolution, x: Value, weight: Value, *bias: Value) -> Value:
+    filters = _split_groups(weight, attrs.groups).permute(0, 3, 4, 2, 1)
+    y = _correlate(attrs.geometry.windows(x.move(1, -1)), filters)
+    return (y + bias[0] if bias else y).move(-1, 1)
+
+
+def _weight_gradient(attrs: Convolution, g: Value, x: Value) -> Value:
+    windows, g, groups = attrs.geometry.windows(x.move(1, -1)), g.move(1, -1), attrs.groups
+    inputs, outputs = x.shape[1] // groups, g.shape[-1] // groups
+    if inputs == 1 and outputs == 1 and math.prod(attrs.geometry.kernel) <= UNROLLED_TAPS:
+        products = windows * g.reshape((*g.shape[:3], 1, 1, groups))
+        return products.sum(2).sum(0, 1).move(-1, 0).reshape((groups, 1, *attrs.geometry.kernel))
+    by_tap = _by_group(windows, groups).permute(0, 4, 5, 6, 1, 2, 3)
+    result = CONTRACT(by_tap, _by_group(g.rows(), groups), attrs=3)
+    result = result.reshape((groups, *attrs.geometry.kernel, inputs, outputs))
+    return result.permute(0, 4, 3, 1, 2).reshape((groups * outputs, inputs, *attrs.geometry.kernel))
+
+
+class _Phase(NamedTuple):
+    """The input positions `first`, `first + stride`, ... along one axis, and what reaches them.
+
+    The j-th is reached by `taps[m]` from the output at `j + origin + m * spacing`.
+    """
+
+    first: int
+    length: int
+    taps: range
+    origin: int
+    spacing: int
+
+    @property
+    def reach(self) -> int:
+        return self.length + (len(self.taps) - 1) * self.spacing
+
+
+def _phases(geometry: Geometry, axis: int, size: int) -> list[_Phase]:
+    kernel, stride, dilation, before, _ = (field[axis] for field in geometry)
+    common = math.gcd(stride, dilation)
+    phases = []
+    for first in range(stride):
+        reaching = [t for t in range(kernel) if (first + before - t * dilation) % stride == 0]
+        if reaching and first < size:
+            backward = range(reaching[-1], -1, -stride // common)
+            origin = (first + before - reaching[-1] * dilation) // stride
+            length = ceil_div(size - first, stride)
+            phases.append(_Phase(first, length, backward, origin, dilation // common))
+    return phases
+
+
+def _input_gradient(attrs: tuple[Convolution, Sizes], g: Value, weight: Value) -> Value:
+    # Each phase of the stride is an ordinary convolution of the gradient with some of the taps,
+    # mirrored. Taking them one by one multiplies no inserted zeros.
+    (geometry, groups), (batch, channels, *size) = attrs
+    phases = [_phases(geometry, axis, size[axis]) for axis in (0, 1)]
+    before = [max([0, *(-p.origin for p in each)]) for each in phases]
+    after = [max([0, *(p.origin + p.reach - g.shape[2 + i] for p in phases[i])]) for i in (0, 1)]
+    g = pad(g.move(1, -1), (0, *before, 0), (0, *after, 0))
+    filters = _split_groups(weight, groups).permute(0, 3, 4, 1, 2)
+    total = g.zeros((batch, *size, channels))
+    for pair in ((down, across) for down in phases[0] for across in phases[1]):
+        source, chosen, path = g, filters, []
+        for axis, phase in enumerate(pair, 1):
+            source = source.slice(axis, phase.origin + before[axis - 1], phase.reach)
+            chosen = chosen.slice(axis, phase.taps[0], len(phase.taps), phase.taps.step)
+            place = views.Slice(axis, geometry.stride[axis - 1], Sizes((phase.first, phase.length)))
+            path.append(views.Step(views.SLICE, place))
+        down, across = pair
+        moves = Geometry((len(down.taps), len(across.taps)), (1, 1), (down.spacing, across.spacing))
+        part = _correlate(moves.windows(source), chosen)
+        total = part if geometry.stride == (1, 1) else views.write(total, tuple(path), (), part)
+    return total.move(-1, 1)
+
+
+def _conv_gradient(call: Call, g: Value) -> Gradients:
+    (x, weight), needs, attrs = call.saved, call.needs, call.attrs
+    return [
+        CONV2D_INPUT_GRADIENT(g, weight, attrs=(attrs, Sizes(x.shape))) if needs[0] else None,
+        CONV2D_WEIGHT_GRADIENT(g, x, attrs=attrs) if needs[1] else None,
+        g.move(1, -1),
+    ]
+
+
+def _conv_work(attrs: Convolution, x: TensorType, w: TensorType, *bias: TensorType) -> int:
+    outputs = _conv_type(attrs, x, w, *bias).numel
+    return outputs * math.prod(w.shape[1:]) // PRODUCT_DISCOUNT + outputs + x.numel + w.numel
+
+
+def _weight_type(attrs: Convolution, g: TensorType, x: TensorType) -> TensorType:
+    return TensorType((g.shape[1], x.shape[1] // attrs.groups, *attrs.geometry.kernel), g.dtype)
+
+
+CONV2D = Primitive(
+    "conv2d",
+    _conv_type,
+    decomposition=_conv,
+    gradient=_conv_gradient,
+    saves=(0, 1),
+    work=_conv_work,
+)
+CONV2D_INPUT_GRADIENT = Primitive(
+    "conv2d_input_gradient",
+    lambda attrs, g, _: TensorType(tuple(attrs[1]), g.dtype),
+    decomposition=_input_gradient,
+)
+CONV2D_WEIGHT_GRADIENT = Primitive(
+    "conv2d_weight_gradient", _weight_type, decomposition=_weight_gradient
+)

@@ -1,0 +1,290 @@
+"""Primitives that work element by element. Operands broadcast, and share one dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.dtypes import Number
+from rushlight.graph.primitive import Array, Call, Gradients, Primitive, TensorType
+from rushlight.graph.shapes import broadcast
+from rushlight.ir import arithmetic
+from rushlight.ir import math as vector_math
+from rushlight.ir.builder import Expr
+from rushlight.ir.types import in_registers
+
+if TYPE_CHECKING:
+    from rushlight.graph.value import Value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Elementwise(Primitive):
+    #: The same in the kernel IR, from attributes and one `Expr` for each operand.
+    lowering: Callable[..., Expr]
+
+    def __call__(self, *operands: Value | Number, attrs: Any = None) -> Value:
+        """Apply it. A Python number becomes a literal with the dtype of the last value."""
+        values: list[Any] = [each for each in operands if not isinstance(each, int | float)]
+        last = values[-1]
+        if len(values) < len(operands):
+            values = [last.literal(x) if isinstance(x, int | float) else x for x in operands]
+        result: Value = last.apply(self, tuple(values), attrs)
+        return result
+
+
+def define(
+    name: str,
+    reference: Callable[..., Any],
+    lowering: Callable[..., Expr],
+    *partials: Callable[..., Value] | None,
+    saves: str = "",
+    result: dtypes.dtype | None = None,
+) -> Elementwise:
+    """An elementwise primitive without attributes.
+
+    There is one partial for each operand. It takes the result's gradient and then the values that
+    `saves` names (`x` and `y` for the first two operands, `out`), and gives that operand's.
+    """
+
+    def infer(_: None, *operands: TensorType) -> TensorType:
+        shape = broadcast(name, *(each.shape for each in operands))
+        return TensorType(shape, result or operands[-1].dtype)
+
+    def gradient(call: Call, g: Value) -> Gradients:
+        return [
+            partial(g, *call.saved) if partial and needed else None
+            for partial, needed in zip(partials, call.needs, strict=True)
+        ]
+
+    return Elementwise(
+        name,
+        infer,
+        reference=lambda _, *arrays: reference(*arrays),
+        lowering=lambda _, *operands: lowering(*operands),
+        gradient=gradient if partials else None,
+        saves=tuple(i for i, operand in enumerate("xy") if operand in saves.split()),
+        saves_results=(0,) if "out" in saves.split() else (),
+    )
+
+
+def _packed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy may round a function differently on strided arrays, so give it none."""
+    return lambda *arrays: function(*[x if x.flags.c_contiguous else x.copy() for x in arrays])
+
+
+def _instruction(op: str) -> Callable[[Expr], Expr]:
+    return lambda x: x.k.apply(op, x)
+
+
+def _same(g: Value) -> Value:
+    return g
+
+
+def _flat(g: Value, *_: Value) -> Value:
+    return g.zeros(g.shape)
+
+
+# Conversions
+
+
+def _cast_array(dtype: dtypes.dtype, x: Array) -> Array:
+    wraps = dtype.kind == "unsigned" and x.dtype.kind == "f"
+    return (x.astype(np.int64) if wraps else x).astype(dtype.numpy)
+
+
+def _cast_expr(dtype: dtypes.dtype, x: Expr) -> Expr:
+    wraps = dtype.kind == "unsigned" and x.type.is_float
+    return (x.to(in_registers(dtypes.int64)) if wraps else x).to(in_registers(dtype))
+
+
+cast = Elementwise(
+    "cast",
+    lambda dtype, x: TensorType(x.shape, dtype),
+    reference=_cast_array,
+    lowering=_cast_expr,
+    gradient=lambda call, g: [g.cast(call.types[0].dtype)],
+)
+copy = define("copy", np.copy, lambda x: x, _same)
+where = define(
+    "where",
+    np.where,
+    Expr.select,
+    None,
+    lambda g, condition: where(condition, g, 0),
+    lambda g, condition: where(condition, 0, g),
+    saves="x",
+)
+
+# Arithmetic
+
+neg = define("neg", np.negative, Expr.__neg__, lambda g: -g)
+add = define("add", np.add, Expr.__add__, _same, _same)
+sub = define("sub", np.subtract, Expr.__sub__, _same, lambda g: -g)
+mul = define(
+    "mul", np.multiply, Expr.__mul__, lambda g, x, y: g * y, lambda g, x, y: g * x, saves="x y"
+)
+div = define(
+    "div",
+    np.divide,
+    Expr.__truediv__,
+    lambda g, x, y: g / y,
+    lambda g, x, y: -g * (x / y / y),
+    saves="x y",
+)
+floor_divide = define("floor_divide", np.floor_divide, arithmetic.floor_divide, _flat, _flat)
+remainder = define(
+    "remainder",
+    np.remainder,
+    arithmetic.remainder,
+    lambda g, x, y: g,
+    lambda g, x, y: -g * floor_divide(x, y),
+    saves="x y",
+)
+fmod = define(
+    "fmod",
+    np.fmod,
+    arithmetic.fmod,
+    lambda g, x, y: g,
+    lambda g, x, y: -g * trunc(x / y),
+    saves="x y",
+)
+
+
+def _power(x: Array, y: Array) -> Any:
+    if x.dtype.kind == "f":
+        return np.power(x, y)
+    # The reciprocal of an integer truncates to zero, unless the integer is 1 or -1.
+    return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+
+
+power = define(
+    "pow",
+    _packed(_power),
+    lambda x, y: vector_math.pow(x, y) if x.type.is_float else arithmetic.integer_power(x, y),
+    lambda g, x, y, _: where(y.equals(0), 0, g * (y * power(x, y - 1))),
+    lambda g, x, y, out: g * where(x.equals(0) & (y >= 0), 0, out * log(x)),
+    saves="x y out",
+)
+sqrt = define("sqrt", np.sqrt, _instruction("sqrt"), lambda g, out: g / (2 * out), saves="out")
+absolute = define("abs", np.abs, arithmetic.absolute, lambda g, x: g * sign(x), saves="x")
+sign = define(
+    "sign",
+    lambda x: (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype),
+    lambda x: (x > 0).to(x.type.scalar) - (x < 0).to(x.type.scalar),
+    _flat,
+)
+floor = define("floor", np.floor, _instruction("floor"), _flat)
+ceil = define("ceil", np.ceil, _instruction("ceil"), _flat)
+trunc = define("trunc", np.trunc, _instruction("trunc"), _flat)
+rint = define("round", np.rint, _instruction("rint"), _flat)
+
+# Order
+
+
+def _unless_beaten(beaten: Value, tied: Value, g: Value) -> Value:
+    return where(beaten, 0, where(tied, g / 2, g))
+
+
+maximum = define(
+    "maximum",
+    np.maximum,
+    arithmetic.maximum,
+    lambda g, x, y: _unless_beaten(x < y, x.equals(y), g),
+    lambda g, x, y: _unless_beaten(y < x, x.equals(y), g),
+    saves="x y",
+)
+minimum = define(
+    "minimum",
+    np.minimum,
+    arithmetic.minimum,
+    lambda g, x, y: _unless_beaten(y < x, x.equals(y), g),
+    lambda g, x, y: _unless_beaten(x < y, x.equals(y), g),
+    saves="x y",
+)
+# The same values as those two, but a tie gives the whole gradient to the first operand.
+at_least = define(
+    "clamp_min",
+    np.maximum,
+    arithmetic.maximum,
+    lambda g, x, y: where(x >= y, g, 0),
+    lambda g, x, y: where(x < y, g, 0),
+    saves="x y",
+)
+at_most = define(
+    "clamp_max",
+    np.minimum,
+    arithmetic.minimum,
+    lambda g, x, y: where(x <= y, g, 0),
+    lambda g, x, y: where(x > y, g, 0),
+    saves="x y",
+)
+relu = define(
+    "relu",
+    lambda x: np.where(x < 0, 0, x),
+    lambda x: x.at_least(0),
+    lambda g, out: relu_backward(g, out),
+    saves="out",
+)
+relu_backward = define(
+    "relu_backward", lambda g, y: np.where(y <= 0, 0, g), lambda g, y: (y <= 0).select(0, g)
+)
+
+# Comparisons and logic
+
+eq = define("eq", np.equal, Expr.equals, result=dtypes.bool)
+ne = define("ne", np.not_equal, Expr.differs, result=dtypes.bool)
+lt = define("lt", np.less, Expr.__lt__, result=dtypes.bool)
+le = define("le", np.less_equal, Expr.__le__, result=dtypes.bool)
+bitwise_and = define("bitwise_and", np.bitwise_and, Expr.__and__)
+bitwise_or = define("bitwise_or", np.bitwise_or, Expr.__or__)
+bitwise_xor = define("bitwise_xor", np.bitwise_xor, Expr.__xor__)
+bitwise_not = define("bitwise_not", np.invert, Expr.__invert__)
+
+# Elementary functions
+
+
+def _erfc(x: Array) -> Array:
+    return np.asarray(np.frompyfunc(math.erfc, 1, 1)(x), np.float64)
+
+
+def normal_density(x: Value) -> Value:
+    return exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+
+
+exp = define("exp", _packed(np.exp), vector_math.exp, lambda g, out: g * out, saves="out")
+expm1 = define(
+    "expm1", _packed(np.expm1), vector_math.expm1, lambda g, out: g * (out + 1), saves="out"
+)
+log = define("log", _packed(np.log), vector_math.log, lambda g, x: g / x, saves="x")
+log1p = define("log1p", _packed(np.log1p), vector_math.log1p, lambda g, x: g / (x + 1), saves="x")
+sin = define("sin", _packed(np.sin), vector_math.sin, lambda g, x: g * cos(x), saves="x")
+cos = define("cos", _packed(np.cos), vector_math.cos, lambda g, x: g * -sin(x), saves="x")
+tanh = define(
+    "tanh", _packed(np.tanh), vector_math.tanh, lambda g, out: g * (1 - out * out), saves="out"
+)
+sigmoid = define(
+    "sigmoid",
+    lambda x: 1 / (1 + np.exp(np.negative(x, order="C"))),
+    vector_math.sigmoid,
+    lambda g, out: g * (1 - out) * out,
+    saves="out",
+)
+erf = define(
+    "erf",
+    lambda x: np.asarray(np.frompyfunc(math.erf, 1, 1)(x), x.dtype),
+    vector_math.erf,
+    lambda g, x: g * exp(-(x * x)) * (2 / math.sqrt(math.pi)),
+    saves="x",
+)
+normal_cdf = define(
+    "normal_cdf",
+    lambda x: (_erfc(x.astype(np.float64) * -math.sqrt(0.5)) / 2).astype(x.dtype),
+    vector_math.normal_cdf,
+    lambda g, x: g * normal_density(x),
+    saves="x",
+)

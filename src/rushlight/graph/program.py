@@ -1,0 +1,97 @@
+"""A graph as plain data: what a back end is asked to run."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from rushlight import dtypes
+from rushlight.graph.primitive import Primitive, Shape, Sizes, TensorType
+from rushlight.graph.sources import INPUT
+
+_MOST_SIGNATURES = 1 << 16
+
+#: Picks one of several results. Attributes: its position and its type.
+ITEM = Primitive("item", lambda attrs, _: TensorType(tuple(attrs[1]), attrs[2]))
+
+
+class Signature:
+    """A primitive with its attributes and its operands' types, and what follows from those.
+
+    Signatures are shared, so that the type rule runs once and a graph's key is a tuple of
+    identities. The table that shares them is bounded: two equal ones may be distinct objects,
+    which costs a cache miss and nothing more.
+    """
+
+    __slots__ = (
+        "attrs",
+        "dtype",
+        "items",
+        "kind",
+        "nbytes",
+        "op",
+        "shape",
+        "type",
+        "types",
+        "work",
+    )
+
+    def __init__(self, op: Primitive, attrs: Any, types: tuple[TensorType, ...]) -> None:
+        self.op, self.attrs, self.types = op, attrs, types
+        result = op.infer(attrs, *types)
+        results = result if isinstance(result, list) else [result]
+        self.shape, self.dtype = self.type = results[0]
+        #: Stands for the result's type in keys, and is hashed faster than the type itself.
+        self.kind: object = _kinds.setdefault(results[0], object())
+        #: For a primitive with several results, the signatures that pick them.
+        self.items = [
+            Signature(ITEM, (position, Sizes(each.shape), each.dtype), (each,))
+            for position, each in enumerate(result if isinstance(result, list) else ())
+        ]
+        computes = not op.is_view and op is not ITEM
+        largest = max(each.numel for each in (*types, *results))
+        self.work = (1 + (op.work(attrs, *types) if op.work else largest)) if computes else 0
+        #: The memory that its results would add if they were all kept.
+        self.nbytes = min(self.work, sum(each.numel for each in results)) * self.dtype.itemsize
+
+
+#: Keyed by primitive, attributes and the `kind` of each operand.
+signatures: dict[tuple[Any, ...], Signature] = {}
+_kinds: dict[TensorType, object] = {}
+
+
+def intern(key: tuple[Any, ...], types: tuple[TensorType, ...]) -> Signature:
+    """Make the signature for a key that `signatures` lacks."""
+    if len(signatures) >= _MOST_SIGNATURES:
+        signatures.clear()
+        _kinds.clear()
+    signature = signatures[key] = Signature(key[0], key[1], types)
+    return signature
+
+
+def layout(dtype: dtypes.dtype, shape: Shape, strides: Shape) -> Signature:
+    """The signature of an array that exists."""
+    plain = Sizes([0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)])
+    key = INPUT, (dtype, Sizes(shape), plain)
+    return signatures.get(key) or intern(key, ())
+
+
+class Program(NamedTuple):
+    """Values are numbered: first the inputs, then one for each step."""
+
+    inputs: tuple[Signature, ...]
+    steps: tuple[tuple[Signature, tuple[int, ...]], ...]
+    outputs: tuple[int, ...]
+    #: Inputs whose memory may be overwritten, each with the position in `outputs` of the only
+    #: result that may end up there, or None if any may.
+    donated: tuple[tuple[int, int | None], ...] = ()
+
+    def __str__(self) -> str:
+        lines = [
+            f"v{number}: {step.dtype.name}{list(step.shape)} = {step.op}"
+            + "".join(f" v{operand}" for operand in operands)
+            + ("" if step.attrs is None else f" {step.attrs}")
+            for number, (step, operands) in enumerate(
+                (*((each, ()) for each in self.inputs), *self.steps)
+            )
+        ]
+        return "\n".join([*lines, "return " + " ".join(f"v{each}" for each in self.outputs)])

@@ -1,0 +1,57 @@
+"""Counter-based random numbers: each is a pure function of its position in one long stream.
+
+The stream is that of Steele, Lea and Flood's SplitMix64, which can be entered at any position.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.graph import elementwise
+from rushlight.graph.primitive import Array, TensorType
+from rushlight.graph.value import Value
+from rushlight.ir.types import U64, in_registers
+
+_INCREMENT = 0x9E3779B97F4A7C15
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+
+
+def scramble(position: Any) -> Any:
+    """The 64 bits at a position, for unsigned 64-bit arrays and kernel values alike."""
+    bits = position * _INCREMENT
+    for shift, multiplier in _ROUNDS:
+        bits = (bits ^ (bits >> shift)) * multiplier
+    return bits ^ (bits >> 31)
+
+
+def _holder(width: int) -> dtypes.dtype:
+    return dtypes.int32 if width < 32 else dtypes.int64
+
+
+def _reference(width: int, position: Array) -> Any:
+    return (scramble(position.astype(np.uint64)) >> (64 - width)).astype(_holder(width).numpy)
+
+
+#: The top bits at each position, as an integer. Attributes: how many, 63 at most.
+bits = elementwise.Elementwise(
+    "random_bits",
+    lambda width, position: TensorType(position.shape, _holder(width)),
+    reference=_reference,
+    lowering=lambda width, at: (scramble(at.to(U64)) >> (64 - width)).to(
+        in_registers(_holder(width))
+    ),
+)
+
+
+def uniform(positions: Value, dtype: dtypes.dtype) -> Value:
+    """Evenly spaced values in [0, 1), as many as the type's significand can tell apart."""
+    width = int(np.finfo(dtype.numpy).nmant) + 1
+    return bits(positions, attrs=width).cast(dtype) * 2.0**-width
+
+
+def normal(first: Value, second: Value, dtype: dtypes.dtype) -> Value:
+    """Standard normal values from two sets of positions, by the Box-Muller transform."""
+    radius = elementwise.sqrt(elementwise.log(1 - uniform(first, dtype)) * -2)
+    return radius * elementwise.cos(uniform(second, dtype) * (2 * math.pi))

@@ -1,0 +1,109 @@
+"""Softmax along one axis, its logarithm, and the likelihood loss that follows it."""
+
+import math
+from typing import Literal, NamedTuple
+
+from rushlight.graph.elementwise import exp, log, where
+from rushlight.graph.indexing import gather
+from rushlight.graph.primitive import Call, Gradients, Primitive, Sizes, TensorType, like
+from rushlight.graph.value import Value
+
+
+def softmax(axis: int, x: Value, *, empty_rows: bool = False) -> Value:
+    """With `empty_rows`, a row that is all minus infinity gives zeros rather than NaN."""
+    if x.shape[axis] == 0:
+        return x
+    top = x.max(axis)
+    weights = exp(x - (where(top.equals(-math.inf), 0, top) if empty_rows else top))
+    total = weights.sum(axis)
+    return weights * (1 / (where(total.equals(0), 1, total) if empty_rows else total))
+
+
+def softmax_backward(axis: int, g: Value, y: Value) -> Value:
+    return (g - (g * y).sum(axis)) * y
+
+
+def _log_softmax(axis: int, x: Value) -> Value:
+    if x.shape[axis] == 0:
+        return x
+    top = x.max(axis)
+    return x - top - log(exp(x - top).sum(axis))
+
+
+SOFTMAX = Primitive(
+    "softmax",
+    like(0),
+    decomposition=softmax,
+    gradient=lambda call, g: [SOFTMAX_BACKWARD(g, *call.saved, attrs=call.attrs)],
+    saves_results=(0,),
+)
+SOFTMAX_BACKWARD = Primitive("softmax_backward", like(1), decomposition=softmax_backward)
+
+LOG_SOFTMAX = Primitive(
+    "log_softmax",
+    like(0),
+    decomposition=_log_softmax,
+    gradient=lambda call, g: [LOG_SOFTMAX_BACKWARD(g, *call.saved, attrs=call.attrs)],
+    saves_results=(0,),
+)
+LOG_SOFTMAX_BACKWARD = Primitive(
+    "log_softmax_backward", like(1), decomposition=lambda axis, g, y: g - exp(y) * g.sum(axis)
+)
+
+
+class Likelihood(NamedTuple):
+    ignore_index: int
+    reduction: Literal["none", "sum", "mean"]
+
+
+def _row_weights(attrs: Likelihood, target: Value, weight: Value) -> tuple[Value, Value]:
+    """Which rows count, and how much, as columns."""
+    counted = target.differs(attrs.ignore_index)
+    return counted, where(counted, gather(weight.reshape((weight.numel, 1)), 0, target), 0)
+
+
+def _nll(attrs: Likelihood, scores: Value, target: Value, weight: Value) -> tuple[Value, Value]:
+    target = target.reshape((target.numel, 1))
+    counted, weights = _row_weights(attrs, target, weight)
+    losses, total = where(counted, -gather(scores, 1, target) * weights, 0), weights.sum(0)
+    if attrs.reduction == "none":
+        return losses.reshape(scores.shape[:1]), total
+    loss = losses.sum(0) / total if attrs.reduction == "mean" else losses.sum(0)
+    return loss.reshape(()), total
+
+
+def _nll_backward(
+    attrs: tuple[Likelihood, Sizes], g: Value, target: Value, weight: Value, total: Value
+) -> Value:
+    options, (rows, classes) = attrs
+    target = target.reshape((rows, 1))
+    counted, weights = _row_weights(options, target, weight)
+    g = g.reshape((g.numel, 1))
+    slope = -(g / total if options.reduction == "mean" else g) * weights
+    return where(g.iota(classes).equals(target), where(counted, slope, 0), 0)
+
+
+def _nll_gradient(call: Call, g: Value, _: None) -> Gradients:
+    attrs = call.attrs, Sizes(call.types[0].shape)
+    return [NLL_BACKWARD(g, *call.saved, attrs=attrs), None, None]
+
+
+def _nll_type(attrs: Likelihood, scores: TensorType, *_: TensorType) -> list[TensorType]:
+    shape = scores.shape[:1] if attrs.reduction == "none" else ()
+    return [TensorType(shape, scores.dtype), TensorType((1, 1), scores.dtype)]
+
+
+#: Operands: (N, C) log-probabilities, N classes, C weights. Results: the loss, the total weight.
+NLL = Primitive(
+    "nll_loss",
+    _nll_type,
+    decomposition=_nll,
+    gradient=_nll_gradient,
+    saves=(1, 2),
+    saves_results=(1,),
+)
+NLL_BACKWARD = Primitive(
+    "nll_loss_backward",
+    lambda attrs, g, *_: TensorType(tuple(attrs[1]), g.dtype),
+    decomposition=_nll_backward,
+)

@@ -1,0 +1,55 @@
+"""Linear maps: by a matrix, and by looking rows up in a table."""
+
+from rushlight import dtypes
+from rushlight.engine.checks import require_range
+from rushlight.engine.node import Node
+from rushlight.graph.control import Complaint
+from rushlight.graph.indexing import EMBEDDING
+from rushlight.graph.products import LINEAR
+from rushlight.tensor import Tensor, arguments, dispatch, promotion, selecting
+from rushlight.tensor.row_sparse import SPARSE_EMBEDDING
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`, from (..., in) to (..., out)."""
+    operands = (input, weight) if bias is None else (input, weight, bias)
+    promotion.require_same_dtype("linear", *operands)
+    usual = weight.dtype.is_floating_point and (bias is None or len(bias._shape) < 2)
+    if usual and len(weight._shape) == 2:
+        return dispatch.apply(LINEAR, operands)
+    product = input @ weight.t()
+    return product if bias is None else product.add_(bias)
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The rows of `weight` that `input` names. With `sparse`, the gradient holds only those."""
+    arguments.not_built("embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq)
+    if weight.ndim != 2:
+        raise RuntimeError(f"embedding: the weight must be a matrix, not of shape {weight._shape}")
+    rows = weight._shape[0]
+    if padding_idx is not None:
+        if not -rows <= padding_idx < rows:
+            raise AssertionError(f"embedding: padding_idx {padding_idx} is not among {rows} rows")
+        padding_idx %= rows
+    ids = selecting.checked("embedding", input, 0, rows, IndexError)
+    return dispatch.apply(SPARSE_EMBEDDING if sparse else EMBEDDING, (weight, ids), padding_idx)
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A last dimension that is 1 at each class and 0 elsewhere. -1 infers how many there are."""
+    if tensor.dtype is not dtypes.int64:
+        raise RuntimeError(f"one_hot: classes must be int64, not {tensor.dtype}")
+    count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
+    classes = dispatch.read(tensor)
+    message = f"one_hot: class {{}} is not among the {count} classes"
+    require_range(classes, 0, count, Complaint(RuntimeError, message))
+    hot = classes.reshape((*classes.shape, 1)).equals(Node().iota(max(count, 0)))
+    return dispatch.finished(hot.cast(dtypes.int64))

@@ -1,0 +1,178 @@
+"""Loss functions. `reduction` is "mean", "sum" or "none"."""
+
+import warnings
+from typing import Any
+
+from rushlight import dtypes
+from rushlight.engine.checks import require_range
+from rushlight.engine.node import Node
+from rushlight.graph.control import Complaint
+from rushlight.graph.shapes import replaced
+from rushlight.graph.softmax import NLL, Likelihood
+from rushlight.nn.functional.activation import logsigmoid
+from rushlight.tensor import Tensor, arguments, dispatch, promotion, viewing
+
+
+def _mode(reduction: str, size_average: bool | None, reduce: bool | None) -> Any:
+    """The reduction, which the two older flags override."""
+    if size_average is not None or reduce is not None:
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("none", "sum", "mean"):
+        raise ValueError(f"reduction is 'none', 'sum' or 'mean', not {reduction!r}")
+    return reduction
+
+
+def _reduced(losses: Tensor, mode: str) -> Tensor:
+    return losses if mode == "none" else losses.sum() if mode == "sum" else losses.mean()
+
+
+def _difference(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> Tensor:
+    arguments.not_built(name, weight=weight)
+    promotion.require_tensors(name, input, target)
+    if input._shape != target._shape:
+        message = f"{name}: target {target._shape} is broadcast against input {input._shape}"
+        warnings.warn(f"{message}, which is rarely meant", stacklevel=3)
+    return input - target
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The squared difference."""
+    mode, errors = (
+        _mode(reduction, size_average, reduce),
+        _difference("mse_loss", input, target, weight),
+    )
+    promotion.require_floats("mse_loss", errors)
+    return _reduced(errors * errors, mode)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The absolute difference."""
+    mode = _mode(reduction, size_average, reduce)
+    return _reduced(_difference("l1_loss", input, target, weight).abs(), mode)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """The cross-entropy between `sigmoid(input)` and the target, exact for large logits too."""
+    name, mode = "binary_cross_entropy_with_logits", _mode(reduction, size_average, reduce)
+    if input._shape != target._shape:
+        raise ValueError(
+            f"{name}: target {target._shape} must have the shape of input {input._shape}"
+        )
+    if not target.dtype.is_floating_point:
+        raise RuntimeError(f"{name}: the target must hold floats, not {target.dtype}")
+    positive = logsigmoid(input)
+    if pos_weight is not None:
+        positive.mul_((pos_weight - 1) * target + 1)
+    losses = (1 - target).mul_(input).sub_(positive)
+    return _reduced(losses if weight is None else losses.mul_(weight), mode)
+
+
+def _class_axis(name: str, input: Tensor, weight: Tensor | None) -> int:
+    promotion.require_floats(name, input, *([] if weight is None else [weight]))
+    axis = min(input.ndim - 1, 1)
+    if axis < 0:
+        raise (ValueError if name == "nll_loss" else IndexError)(
+            f"{name}: the input has no classes"
+        )
+    if weight is not None and weight._shape != input._shape[axis : axis + 1]:
+        raise RuntimeError(
+            f"{name}: weight {weight._shape} does not fit {input._shape[axis]} classes"
+        )
+    return axis
+
+
+def _likelihood(
+    name: str, scores: Tensor, target: Tensor, weight: Tensor | None, options: Likelihood
+) -> list[Tensor]:
+    """The loss, and the total weight of the targets that count."""
+    axis = min(scores.ndim - 1, 1)
+    classes, expected = scores._shape[axis], replaced(scores._shape, axis)
+    if target._shape != expected and (expected or target._shape != (1,)):
+        error = ValueError if target._shape[:1] != expected[:1] else RuntimeError
+        raise error(f"{name}: input {scores._shape} needs a target {expected}, not {target._shape}")
+    if target.dtype not in (dtypes.int64, dtypes.uint8):
+        raise RuntimeError(f"{name}: class numbers must be int64, not {target.dtype}; call .long()")
+    if weight is not None and weight.requires_grad and dispatch.is_recording_history():
+        raise RuntimeError(f"{name}: there is no gradient with respect to the class weights")
+    labels = dispatch.read(target)
+    message = f"{name}: target {{}} is out of bounds for {classes} classes"
+    require_range(labels, 0, classes, Complaint(IndexError, message), options.ignore_index)
+    rows = scores if scores.ndim == 2 else scores.movedim(axis, -1).reshape(labels.numel, classes)
+    weights = Node().literal(1, scores.dtype).expand((classes,)) if weight is None else weight
+    operands = rows, labels.cast(dtypes.int64).reshape((labels.numel,)), weights
+    loss, total = dispatch.apply_several(NLL, operands, options)
+    return [viewing.in_shape(loss, expected) if options.reduction == "none" else loss, total]
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability of each target class, from an input of shape (N, C, ...) or (C)."""
+    _class_axis("nll_loss", input, weight)
+    options = Likelihood(ignore_index, _mode(reduction, size_average, reduce))
+    return _likelihood("nll_loss", input, target, weight, options)[0]
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`nll_loss` of `log_softmax`. The target holds class numbers, or probabilities."""
+    name, mode = "cross_entropy", _mode(reduction, size_average, reduce)
+    axis = _class_axis(name, input, weight)
+    promotion.require_tensors(name, target)
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"{name}: label_smoothing must lie in [0, 1], not {label_smoothing}")
+    scores, classes = input.log_softmax(axis), input._shape[axis]
+
+    def weighted(terms: Tensor) -> Tensor:
+        spread = (classes,) + (1,) * (input.ndim - axis - 1)
+        return -(terms if weight is None else terms * weight.view(spread)).sum(axis)
+
+    if target._shape == input._shape:
+        if not target.dtype.is_floating_point or ignore_index >= 0:
+            raise RuntimeError(f"{name}: probabilities must be floats, and allow no ignore_index")
+        if label_smoothing > 0:
+            target = target * (1 - label_smoothing) + label_smoothing / classes
+        return _reduced(weighted(scores * target), mode)
+    loss, total = _likelihood(name, scores, target, weight, Likelihood(ignore_index, mode))
+    if label_smoothing == 0:
+        return loss
+    uniform = weighted(scores)
+    uniform = uniform.masked_fill((target == ignore_index).view(uniform._shape), 0)
+    uniform = uniform.sum() / total.view(()) if mode == "mean" else _reduced(uniform, mode)
+    return (1 - label_smoothing) * loss + uniform * (label_smoothing / classes)

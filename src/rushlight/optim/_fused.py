@@ -1,0 +1,117 @@
+"""What the built-in optimizers share: recording one update primitive for each parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any
+
+from rushlight import dtypes
+from rushlight.autograd import enable_grad
+from rushlight.backends import memory
+from rushlight.engine.node import Node, leaf, local
+from rushlight.engine.trace import assumed, fed, traces
+from rushlight.engine.varying import current
+from rushlight.graph.primitive import Primitive, Shape
+from rushlight.graph.program import layout
+from rushlight.graph.shapes import dense_strides
+from rushlight.graph.updates import Options
+from rushlight.optim.optimizer import Group, Optimizer
+from rushlight.tensor import Tensor, arguments, dispatch
+
+_ORDINARY = frozenset([float, int, bool, str, tuple, list, type(None)])
+
+
+class FusedOptimizer(Optimizer):
+    """Reads its options in two ways, so that a captured step notices when they change.
+
+    `_switches` decide which arithmetic is recorded; `_numbers` enter it as run-time scalars.
+    """
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update the parameters once. `closure` computes the loss again, which is returned."""
+        loss = None if closure is None else enable_grad()(closure)()
+        for group in self.param_groups:
+            self._step_group(group)
+        if traces and (trace := local.recording.trace):
+            groups = self.param_groups
+            trace.watches(vars(self), groups, self.state, *self.state.values())
+            trace.watches(*(group["params"] for group in groups))
+        return loss
+
+    def _step_group(self, group: Group) -> None:
+        options = assumed(lambda: self._switches(_plain(group)))
+        scalars: dict[dtypes.dtype, list[Node]] = {}
+        for parameter in group["params"]:
+            if (grad := parameter.grad) is None:
+                continue
+            if parameter.dtype not in scalars:
+                own = fed(lambda: self._numbers(_plain(group)), parameter.dtype)
+                exact = fed(lambda: self._exact_numbers(_plain(group)), dtypes.float64)
+                scalars[parameter.dtype] = own + exact
+            self._update(parameter, grad, options, scalars[parameter.dtype])
+
+    def _switches(self, group: Group) -> Options:
+        raise NotImplementedError
+
+    def _numbers(self, group: Group) -> Sequence[float]:
+        """Scalars in the parameter's dtype."""
+        raise NotImplementedError
+
+    def _exact_numbers(self, group: Group) -> Sequence[float]:
+        """Scalars that stay in float64, and follow the others."""
+        return ()
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, options: Options, scalars: list[Node]
+    ) -> None:
+        raise NotImplementedError
+
+
+def _plain(group: Group) -> Group:
+    """A group whose options are Python numbers, even if they were set to tensors or stand-ins."""
+    if _ORDINARY.issuperset(map(type, chain(group.values(), group.get("betas", ())))):
+        return group
+    return {name: _number(value) for name, value in group.items()}
+
+
+def _number(value: Any) -> Any:
+    if value.__class__ is tuple:
+        return tuple(map(_number, value))
+    return value.item() if isinstance(value, Tensor) else current(value)
+
+
+def apply_update(
+    op: Primitive, options: Options, grad: Tensor, updated: Sequence[Tensor], rest: Sequence[Node]
+) -> None:
+    """Record an update, and store its results in the parameter and its state."""
+    parameter = updated[0]
+    for each in updated if grad._sparse is not None else (grad, *updated):
+        if each._shape and (each._shape != parameter._shape or each.dtype is not parameter.dtype):
+            raise RuntimeError(
+                f"{op}: a {parameter.dtype} parameter of shape {parameter._shape} has a gradient "
+                f"or state that is {each.dtype} of shape {each._shape}"
+            )
+    g = dispatch.read(grad if grad._sparse is None else grad._sparse.rows)
+    results = op.several(g, *map(dispatch.read, updated), *rest, attrs=options)
+    for tensor, result in zip(updated, results, strict=True):
+        dispatch.store(tensor, result)
+
+
+def filled(shape: Shape, dtype: dtypes.dtype, number: float = 0) -> Tensor:
+    """State that exists at once, so that a first step records what later ones do."""
+    block = memory.allocate(layout(dtype, shape, dense_strides(shape)))
+    block.array.fill(number)
+    return dispatch.wrap(leaf(block))
+
+
+def state_like(parameter: Tensor, number: float = 0) -> Tensor:
+    state = filled(parameter._shape, parameter.dtype, number)
+    return dispatch.restrided(state, dispatch.strides_like(parameter))
+
+
+def check_options(name: str, differentiable: bool, **numbers: Any) -> None:
+    arguments.not_built(name, differentiable=differentiable)
+    for option, value in numbers.items():
+        if not value >= 0:
+            raise ValueError(f"{name}: {option} must not be negative, got {value}")

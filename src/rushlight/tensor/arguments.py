@@ -1,0 +1,66 @@
+"""Read the kinds of argument that many ops take."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from rushlight.graph.primitive import Shape
+
+Dims = int | Sequence[int] | None
+
+
+def not_built(name: str, **options: object) -> None:
+    """Refuse each option that is set, rather than ignore it."""
+    for option, value in options.items():
+        if value is not None and value is not False:
+            raise NotImplementedError(f"{name}: the option {option} is not supported yet")
+
+
+def axis(name: str, dim: Any, ndim: int) -> int:
+    """A dimension counted from the front. A tensor with none is treated as having one."""
+    limit, position = ndim or 1, operator.index(dim)
+    if not -limit <= position < limit:
+        raise IndexError(
+            f"{name}: dimension {position} is out of range; expected one in [{-limit}, {limit - 1}]"
+        )
+    return position % limit
+
+
+def axes(name: str, dims: Dims, ndim: int) -> Shape:
+    """Distinct dimensions in rising order. None, or an empty list, means all."""
+    listed = dims if isinstance(dims, Sequence) else () if dims is None else (dims,)
+    found = sorted([axis(name, each, ndim) for each in listed])
+    if len(set(found)) < len(found):
+        raise RuntimeError(f"{name}: a dimension appears twice in {tuple(listed)}")
+    return tuple(found) if found and ndim else tuple(range(ndim))
+
+
+def integers(name: str, given: Sequence[Any]) -> Shape:
+    """Integers that were passed one by one, or as one sequence."""
+    if len(given) == 1 and isinstance(given[0], tuple | list | range):
+        given = given[0]
+    try:
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise TypeError(f"{name}: expected integers, got {tuple(given)}") from None
+
+
+def new_shape(name: str, given: Sequence[Any]) -> Shape:
+    shape, elements = integers(name, given), 1
+    for size in shape:
+        if size < 0:
+            raise RuntimeError(f"{name}: shape {shape} has a negative size")
+        elements *= size or 1
+    if elements >= 1 << 60:
+        raise RuntimeError(f"{name}: shape {shape} has more elements than can be addressed")
+    return shape
+
+
+def pair(name: str, option: str, given: int | Sequence[int], least: int) -> tuple[int, int]:
+    """A height and a width, from one number or two."""
+    values = integers(name, (given,))
+    if len(values) not in (1, 2) or min(values) < least:
+        raise RuntimeError(
+            f"{name}: {option} must be one or two integers of at least {least}, not {given}"
+        )
+    return values[0], values[-1]

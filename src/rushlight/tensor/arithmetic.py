@@ -1,0 +1,162 @@
+"""Elementwise arithmetic on two or more operands, with broadcasting and type promotion."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from rushlight import dtypes
+from rushlight.engine.checks import require_nonzero
+from rushlight.graph import elementwise as ew
+from rushlight.graph.control import Complaint
+from rushlight.graph.primitive import Primitive
+from rushlight.tensor import core, dispatch, factories, promotion, row_sparse, unary
+from rushlight.tensor.dispatch import pointwise
+from rushlight.tensor.promotion import TensorOrNumber, promoted
+
+if TYPE_CHECKING:
+    from rushlight.dtypes import Number
+    from rushlight.tensor.core import Tensor
+
+_BY_ZERO = Complaint(RuntimeError, "ZeroDivisionError: integer division by zero")
+
+
+def _scaled(name: str, operand: Any, alpha: Number) -> Any:
+    if alpha.__class__ is int and alpha == 1:
+        return operand
+    if promotion.number_dtype(alpha).rank > max(operand.dtype.rank, 1):
+        raise RuntimeError(f"{name}: alpha cannot be a float when the tensors are {operand.dtype}")
+    op = ew.bitwise_and if operand.dtype is dtypes.bool else ew.mul
+    return pointwise(op, operand, promotion.number_node(alpha, operand.dtype))
+
+
+def _is_sparse(value: object) -> bool:
+    return getattr(value, "_sparse", None) is not None
+
+
+def add(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
+    """`input + alpha * other`."""
+    a, b = promoted(input, other)
+    if _is_sparse(b):
+        return row_sparse.added(a, b * alpha)
+    return pointwise(
+        ew.bitwise_or if a.dtype is dtypes.bool else ew.add, a, _scaled("add", b, alpha)
+    )
+
+
+def sub(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
+    """`input - alpha * other`."""
+    if any(x.__class__ is bool or getattr(x, "dtype", 0) is dtypes.bool for x in (input, other)):
+        raise RuntimeError("sub: truth values cannot be subtracted; use ^ or ~, or convert them")
+    a, b = promoted(input, other)
+    if _is_sparse(b):
+        return row_sparse.added(a, b * -alpha)
+    return pointwise(ew.sub, a, _scaled("sub", b, alpha))
+
+
+def mul(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    if _is_sparse(input) or _is_sparse(other):
+        return row_sparse.scaled(mul, *((input, other) if _is_sparse(input) else (other, input)))
+    a, b = promoted(input, other)
+    return pointwise(ew.bitwise_and if a.dtype is dtypes.bool else ew.mul, a, b)
+
+
+def div(
+    input: TensorOrNumber,
+    other: TensorOrNumber,
+    *,
+    rounding_mode: Literal["trunc", "floor"] | None = None,
+) -> Tensor:
+    if rounding_mode is None:
+        if _is_sparse(input):
+            return row_sparse.scaled(div, input, other)
+        return pointwise(ew.div, *promoted(input, other, to_float=True))
+    if rounding_mode == "floor":
+        return floor_divide(input, other)
+    if rounding_mode != "trunc":
+        raise RuntimeError(f"div: rounding_mode is None, 'trunc' or 'floor', not {rounding_mode!r}")
+    a, b = promoted(input, other)
+    if a.dtype.is_floating_point:
+        return unary.trunc(pointwise(ew.div, a, b))
+    return pointwise(ew.floor_divide, pointwise(ew.sub, a, _dividing(ew.fmod, input, other)), b)
+
+
+def _dividing(op: Primitive, input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    a, b = promoted(input, other)
+    if a.dtype is dtypes.bool:
+        raise NotImplementedError(f"{op}: truth values cannot be divided")
+    if not a.dtype.is_floating_point and 0 not in a.shape:
+        require_nonzero(dispatch.read(b) if isinstance(b, core.Tensor) else b, _BY_ZERO)
+    return pointwise(op, a, b)
+
+
+def floor_divide(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    return _dividing(ew.floor_divide, input, other)
+
+
+def remainder(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    """What `%` gives: a result with the sign of `other`."""
+    return _dividing(ew.remainder, input, other)
+
+
+def fmod(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    """The remainder with the sign of `input`."""
+    return _dividing(ew.fmod, input, other)
+
+
+def pow(input: TensorOrNumber, exponent: TensorOrNumber) -> Tensor:
+    x, y = promoted(input, exponent)
+    if isinstance(exponent, int | float) and isinstance(x, core.Tensor):
+        if exponent < 0 and not x.dtype.is_floating_point:
+            raise RuntimeError("pow: integers cannot be raised to a negative power")
+        match exponent:
+            case 2:
+                return mul(x, x)
+            case 3:
+                return mul(mul(x, x), x)
+            case 0.5:
+                return unary.sqrt(x)
+            case -0.5:
+                return unary.rsqrt(x)
+            case -1:
+                return unary.reciprocal(x)
+    if x.dtype is dtypes.bool:
+        raise NotImplementedError("pow: truth values have no powers")
+    return pointwise(ew.power, x, y)
+
+
+def square(input: Tensor) -> Tensor:
+    return pow(input, 2)
+
+
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    return pointwise(ew.maximum, *promoted(input, other))
+
+
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    return pointwise(ew.minimum, *promoted(input, other))
+
+
+def clamp(
+    input: Tensor, min: TensorOrNumber | None = None, max: TensorOrNumber | None = None
+) -> Tensor:
+    if min is None and max is None:
+        raise RuntimeError("clamp: give at least one of min and max")
+    for bound, op in ((min, ew.at_least), (max, ew.at_most)):
+        if bound is not None:
+            input = pointwise(op, *promoted(input, bound))
+    return input
+
+
+def lerp(input: Tensor, end: Tensor, weight: TensorOrNumber) -> Tensor:
+    """`input + weight * (end - input)`, exact at both ends."""
+    promotion.require_floats("lerp", input, end)
+    span, share = end - input, factories.as_operand_tensor(weight, input.dtype)
+    return (input + share * span).where(share.abs() < 0.5, end - span * (1 - share))
+
+
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    return input + value * tensor1 * tensor2
+
+
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    return input + value * tensor1 / tensor2

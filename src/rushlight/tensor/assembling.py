@@ -1,0 +1,119 @@
+"""Ops that copy elements into a new arrangement."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rushlight.engine.node import Node
+from rushlight.graph import elementwise, views
+from rushlight.graph.joining import CONCATENATE
+from rushlight.graph.primitive import Sizes
+from rushlight.tensor import arguments, dispatch, promotion, row_sparse, strides, viewing
+from rushlight.tensor.metadata import memory_format as Format
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+
+def strides_for(name: str, input: Tensor, memory_format: Format) -> strides.Strides:
+    if memory_format is Format.preserve_format:
+        return dispatch.strides_like(input)
+    if memory_format is Format.contiguous_format:
+        return None
+    if memory_format is not Format.channels_last:
+        raise TypeError(f"{name}: {memory_format!r} is not a memory format")
+    if input.ndim != 4:
+        raise RuntimeError(f"{name}: channels_last needs 4 dimensions, not {input._shape}")
+    return strides.channels_last(input._shape)
+
+
+def clone(input: Tensor, *, memory_format: Format = Format.preserve_format) -> Tensor:
+    if input._sparse is not None:
+        return row_sparse.with_rows(input, clone(input._sparse.rows))
+    layout = strides_for("clone", input, memory_format)
+    return dispatch.apply(elementwise.copy, (input,), None, layout)
+
+
+def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) -> Tensor:
+    """The tensor itself if it has these strides, else a copy that does."""
+    if input.is_contiguous(memory_format=memory_format):
+        return input
+    return clone(input, memory_format=memory_format)
+
+
+def _joinable(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+    if not isinstance(tensors, list | tuple):
+        raise TypeError(
+            f"{name}: expected a list or tuple of tensors, got {type(tensors).__name__}"
+        )
+    if not tensors:
+        raise (ValueError if name == "cat" else RuntimeError)(f"{name}: got no tensors")
+    promotion.require_tensors(name, *tensors)
+    dtype = max((each.dtype for each in tensors), key=lambda each: (each.rank, each.itemsize))
+    return [promotion.as_dtype(each, dtype) for each in tensors]
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along a dimension that they have. One of shape (0,) fits anywhere."""
+    parts = _joinable("cat", tensors)
+    if any(not each._shape for each in parts):
+        raise RuntimeError("cat: a tensor without dimensions cannot be joined; use stack")
+    keeps_format = all(strides.suggests_channels_last(x._shape, x._strides) for x in parts)
+    parts = [each for each in parts if each._shape != (0,)]
+    if not parts:
+        return clone(_joinable("cat", tensors)[0])
+    result = dispatch.apply(CONCATENATE, parts, arguments.axis("cat", dim, parts[0].ndim))
+    return dispatch.restrided(
+        result, strides.channels_last(result._shape) if keeps_format else None
+    )
+
+
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
+    parts = _joinable("stack", tensors)
+    for number, each in enumerate(parts):
+        if each._shape != parts[0]._shape:
+            raise RuntimeError(
+                f"stack: tensor {number} has shape {each._shape} and tensor 0 has {parts[0]._shape}"
+            )
+    axis = arguments.axis("stack", dim, parts[0].ndim + 1)
+    return cat([viewing.unsqueeze(each, axis) for each in parts], axis)
+
+
+def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
+    """Tile the whole tensor so many times along each dimension."""
+    counts = arguments.new_shape("repeat", repeats)
+    if len(counts) < input.ndim:
+        raise RuntimeError(f"repeat: {counts} has fewer entries than {input._shape} has dimensions")
+    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input._shape, strict=True))
+    spaced = viewing.in_shape(input, tuple(n for _, size in pairs for n in (1, size)))
+    tiled = viewing.broadcast_to(spaced, [n for pair in pairs for n in pair])
+    return viewing.in_shape(tiled, tuple(count * size for count, size in pairs))
+
+
+def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
+    result = input
+    for axis in arguments.axes("flip", dims, input.ndim) if dims not in ((), []) else ():
+        if (size := input._shape[axis]) > 1:
+            backward = views.Slice(axis, -1, Sizes((size - 1, size)))
+            result = dispatch.apply(views.SLICE, (result,), backward)
+    return dispatch.apply(elementwise.copy, (result,), None, dispatch.strides_like(input))
+
+
+def _triangle(name: str, input: Tensor, diagonal: int) -> Tensor:
+    if input.ndim < 2:
+        raise RuntimeError(f"{name}: needs at least 2 dimensions, got {input._shape}")
+    source = Node()
+    rows, columns = source.iota(input._shape[-2], 1), source.iota(input._shape[-1])
+    boundary = rows + promotion.number_node(diagonal, rows.dtype)
+    kept = columns <= boundary if name == "tril" else columns >= boundary
+    return dispatch.apply(elementwise.where, (kept, input, source.literal(0, input.dtype)))
+
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    return _triangle("tril", input, diagonal)
+
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    return _triangle("triu", input, diagonal)

@@ -1,0 +1,60 @@
+"""Deep copies, in which tensors that share a storage still do, and pickles, in which they do not."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight.engine.node import constant
+from rushlight.engine.storage import Storage
+from rushlight.tensor import dispatch
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+#: The first item of every pickled tensor's state.
+FORMAT_VERSION = 1
+_OWN_FIELDS = ("dtype", "_shape", "_strides", "_storage", "_view", "_edge", "_grad", "_sparse")
+
+
+def _attributes(tensor: Tensor) -> dict[str, Any]:
+    """`requires_grad`, and whatever the user has attached."""
+    return {name: value for name, value in vars(tensor).items() if name not in _OWN_FIELDS}
+
+
+def deepcopy(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
+    if not tensor.is_leaf:
+        raise RuntimeError(
+            "deepcopy: only a tensor without history can be copied; detach() it first"
+        )
+    result = memo[id(tensor)] = object.__new__(type(tensor))
+    if tensor._sparse is not None:
+        vars(result).update(vars(tensor.clone()))
+        return result
+    vars(result).update(vars(tensor.detach()))
+    storage = tensor._storage
+    if id(storage) not in memo:
+        value = storage.value or constant(storage.peek())  # values are immutable, so share it
+        memo[id(storage)] = Storage(value, storage.strides)
+    result._storage = memo[id(storage)]
+    vars(result).update(copy.deepcopy(_attributes(tensor), memo))
+    result._grad = copy.deepcopy(tensor.grad, memo)
+    return result
+
+
+def state(tensor: Tensor) -> tuple[Any, ...]:
+    """The version, values, strides and attributes. A view is saved as its own elements alone."""
+    attributes = _attributes(tensor) | {"_requires_grad": tensor.requires_grad}
+    layout = dispatch.strides_like(tensor)
+    return FORMAT_VERSION, np.array(dispatch.peek(tensor)), layout, attributes
+
+
+def restore(tensor: Tensor, saved: tuple[Any, ...]) -> None:
+    if saved[0] != FORMAT_VERSION:
+        raise RuntimeError(
+            f"this tensor was pickled in format {saved[0]}, and this version reads {FORMAT_VERSION}"
+        )
+    _, array, layout, attributes = saved
+    vars(tensor).update(vars(dispatch.wrap(constant(array), layout)), **attributes)

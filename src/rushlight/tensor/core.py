@@ -1,0 +1,578 @@
+"""The `Tensor` class. Its ops are plain functions in the modules beside this one, bound here.
+
+Those modules need the class only when they run, so they reach it as `core.Tensor`.
+"""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.autograd import backprop
+from rushlight.autograd.tape import Entry
+from rushlight.engine.node import local
+from rushlight.engine.storage import Storage
+from rushlight.engine.trace import traces
+from rushlight.graph.primitive import Array, Shape
+from rushlight.tensor import (
+    arguments,
+    arithmetic,
+    assembling,
+    conversion,
+    copying,
+    dispatch,
+    exchange,
+    factories,
+    in_place,
+    logic,
+    metadata,
+    ordering,
+    products,
+    promotion,
+    random,
+    reducing,
+    row_sparse,
+    selecting,
+    strides,
+    subscripts,
+    unary,
+    viewing,
+)
+from rushlight.tensor.metadata import Size
+from rushlight.tensor.metadata import memory_format as Format
+
+_Operator = Callable[["Tensor", Any], "Tensor"]
+
+
+def _operator(function: Callable[[Any, Any], Tensor]) -> _Operator:
+    def forward(self: Tensor, other: Any) -> Any:
+        known = isinstance(other, Tensor) or promotion.is_operand(other)
+        return function(self, other) if known else NotImplemented
+
+    return forward
+
+
+def _reflected(function: Callable[[Any, Any], Tensor]) -> _Operator:
+    def reflected(self: Tensor, other: Any) -> Any:
+        return function(other, self) if promotion.is_operand(other) else NotImplemented
+
+    return reflected
+
+
+class Tensor:
+    """An n-dimensional array that can take part in automatic differentiation.
+
+    Ops check their arguments at the call, but run when a value is needed. Make tensors with
+    `tensor`, `from_numpy`, `zeros`, `randn` and the like.
+    """
+
+    dtype: dtypes.dtype
+    _shape: Shape
+    _strides: strides.Strides
+    _storage: Storage
+    # Most tensors keep these defaults, which cost nothing to set.
+    _view: dispatch.View | None = None
+    _edge: Entry | None = None
+    #: Whether it is a leaf that collects a gradient.
+    _requires_grad = False
+    _grad: Tensor | None = None
+    _sparse: row_sparse.Parts | None = None
+
+    device = metadata.CPU
+    is_cuda = False
+    #: Makes NumPy's operators leave a mixed expression to ours.
+    __array_priority__ = 1000
+
+    def __init__(self, *data: Any) -> None:
+        """`Tensor(2, 3)` has that shape, and `Tensor([2, 3])` those values, in the default dtype."""
+        if not data or isinstance(data[0], builtins.int | Size):
+            source = factories.zeros(*(data or (0,)))
+        elif len(data) == 1 and isinstance(data[0], Tensor):
+            source = data[0].view(data[0]._shape)
+        else:
+            source = factories.tensor(*data, dtype=metadata.get_default_dtype())
+        vars(self).update(vars(source))
+
+    # Geometry
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._shape)
+
+    @property
+    def ndim(self) -> builtins.int:
+        return len(self._shape)
+
+    def dim(self) -> builtins.int:
+        return len(self._shape)
+
+    def size(self, dim: builtins.int | None = None) -> Any:
+        return Size(self._shape) if dim is None else self._shape[self._existing("size", dim)]
+
+    def stride(self, dim: builtins.int | None = None) -> Any:
+        spelt = strides.spelt(self._shape, self._strides)
+        return spelt if dim is None else spelt[self._existing("stride", dim)]
+
+    def _existing(self, name: str, dim: builtins.int) -> builtins.int:
+        if not self._shape:
+            raise IndexError(f"{name}: asked for dimension {dim} of a tensor that has none")
+        return arguments.axis(name, dim, len(self._shape))
+
+    def storage_offset(self) -> builtins.int:
+        return 0 if self._view is None else self._view.offset
+
+    def numel(self) -> builtins.int:
+        return math.prod(self._shape)
+
+    nelement = numel
+
+    def element_size(self) -> builtins.int:
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> builtins.bool:
+        return self.dtype.is_floating_point
+
+    def is_contiguous(self, memory_format: Format = Format.contiguous_format) -> builtins.bool:
+        if memory_format is Format.channels_last:
+            return strides.is_channels_last(self._shape, self._strides)
+        return strides.is_contiguous(self._shape, self._strides)
+
+    # History
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        return dispatch.edge(self) is not None
+
+    @requires_grad.setter
+    def requires_grad(self, value: builtins.bool) -> None:
+        self.requires_grad_(value)
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
+        if requires_grad and not self.dtype.is_floating_point:
+            raise RuntimeError(f"only floating-point tensors can require grad, not {self.dtype}")
+        if self.is_leaf:
+            self._requires_grad = builtins.bool(requires_grad)
+        elif not requires_grad:
+            raise RuntimeError("requires_grad can be cleared only on a leaf; use detach()")
+        return self
+
+    @property
+    def grad_fn(self) -> Entry | None:
+        dispatch.edge(self)
+        return self._edge
+
+    @property
+    def is_leaf(self) -> builtins.bool:
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        if traces and (trace := local.recording.trace):
+            trace.uses_grad(self, reads=True)
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is not None:
+            promotion.require_same_dtype("grad", self, value)
+            if value._shape != self._shape or value is self:
+                raise RuntimeError(f"grad: needs another tensor of shape {self._shape}")
+        if traces and (trace := local.recording.trace):
+            trace.uses_grad(self, reads=False)
+        self._grad = value
+
+    @property
+    def data(self) -> Tensor:
+        return viewing.detach(self)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        """Point this tensor, and not its views, at another's storage."""
+        promotion.require_tensors("data", value)
+        if self.requires_grad and not value.dtype.is_floating_point:
+            raise RuntimeError(f"data: a tensor that requires grad cannot hold {value.dtype}")
+        if self._sparse is not None:
+            row_sparse.replace(self, value)
+            return
+        dispatch.notice(self)
+        source = viewing.detach(value)
+        self._storage, self._view, self.dtype = source._storage, source._view, source.dtype
+        self._shape, self._strides = source._shape, source._strides
+
+    def detach_(self) -> Tensor:
+        if self._view is not None and self._view.base is not None:
+            raise RuntimeError("detach_: a view cannot be detached in place; use detach()")
+        self._edge, self._requires_grad = None, False
+        return self
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `grad` of each leaf that it was computed from."""
+        backprop.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    # Sparse gradients
+
+    @property
+    def is_sparse(self) -> builtins.bool:
+        return self._sparse is not None
+
+    @property
+    def layout(self) -> metadata.layout:
+        return metadata.layout.sparse_coo if self.is_sparse else metadata.layout.strided
+
+    def is_coalesced(self) -> builtins.bool:
+        return row_sparse.parts_of(self).is_coalesced
+
+    def _indices(self) -> Tensor:
+        return row_sparse.parts_of(self).ids.unsqueeze(0)
+
+    def _values(self) -> Tensor:
+        return row_sparse.parts_of(self).rows
+
+    # Methods whose arguments differ from the function's
+
+    def reshape(self, *shape: builtins.int | Sequence[builtins.int]) -> Tensor:
+        return viewing.reshape(self, arguments.integers("reshape", shape))
+
+    def permute(self, *dims: builtins.int | Sequence[builtins.int]) -> Tensor:
+        return viewing.permute(self, arguments.integers("permute", dims))
+
+    def expand(self, *size: builtins.int | Sequence[builtins.int]) -> Tensor:
+        return viewing.broadcast_to(self, arguments.integers("expand", size))
+
+    def flip(
+        self, *dim: builtins.int | Sequence[builtins.int], dims: Sequence[builtins.int] = ()
+    ) -> Tensor:
+        return assembling.flip(self, dims or arguments.integers("flip", dim))
+
+    def split(
+        self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0
+    ) -> tuple[Tensor, ...]:
+        return viewing.split(self, split_size, dim)
+
+    def where(self, condition: Tensor, other: promotion.TensorOrNumber) -> Tensor:
+        return logic.where(condition, self, other)
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return viewing.view(self, other._shape)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        return viewing.reshape(self, other._shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return viewing.broadcast_to(self, other._shape)
+
+    @property
+    def T(self) -> Tensor:
+        return viewing.permute(self, range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        if self.ndim == 1:
+            raise RuntimeError("mT: needs a matrix or a batch of them, not a vector")
+        return viewing.transpose(self, -2 if self._shape else 0, -1)
+
+    def type_as(self, tensor: Tensor) -> Tensor:
+        return promotion.as_dtype(self, tensor.dtype)
+
+    def cpu(self) -> Tensor:
+        return self
+
+    def float(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.float32)
+
+    def double(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.float64)
+
+    def long(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.int64)
+
+    def int(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.int32)
+
+    def byte(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.uint8)
+
+    def bool(self) -> Tensor:
+        return promotion.as_dtype(self, dtypes.bool)
+
+    # Python's protocols
+
+    def __len__(self) -> builtins.int:
+        if not self._shape:
+            raise TypeError("a tensor without dimensions has no length")
+        return self._shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (viewing.select(self, 0, i) for i in range(len(self)))
+
+    def __contains__(self, element: Any) -> builtins.bool:
+        return builtins.bool((self == element).any())
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self._only("float"))
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self._only("int"))
+
+    def _only(self, kind: str) -> Any:
+        if self.numel() != 1:
+            raise ValueError(f"a tensor of shape {self._shape} cannot be converted to one {kind}")
+        return self.item()
+
+    def __index__(self) -> builtins.int:
+        if self.dtype.is_floating_point or self.numel() != 1:
+            raise TypeError("only an integer tensor of one element can be used as an index")
+        return builtins.int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return object.__format__(self, spec) if self._shape else format(self.item(), spec)
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    __hash__ = object.__hash__
+    __repr__ = exchange.describe
+    __getitem__ = subscripts.getitem
+    __setitem__ = subscripts.setitem
+    __deepcopy__ = copying.deepcopy
+    __getstate__ = copying.state
+    __setstate__ = copying.restore
+
+    # Ops
+
+    detach = viewing.detach
+    view = viewing.view
+    flatten = viewing.flatten
+    unflatten = viewing.unflatten
+    unsqueeze = viewing.unsqueeze
+    squeeze = viewing.squeeze
+    transpose = viewing.transpose
+    t = viewing.t
+    movedim = viewing.movedim
+    broadcast_to = viewing.broadcast_to
+    select = viewing.select
+    narrow = viewing.narrow
+    unbind = viewing.unbind
+    chunk = viewing.chunk
+
+    clone = assembling.clone
+    contiguous = assembling.contiguous
+    repeat = assembling.repeat
+    tril = assembling.tril
+    triu = assembling.triu
+
+    add = arithmetic.add
+    sub = arithmetic.sub
+    mul = arithmetic.mul
+    div = arithmetic.div
+    floor_divide = arithmetic.floor_divide
+    remainder = arithmetic.remainder
+    fmod = arithmetic.fmod
+    pow = arithmetic.pow
+    square = arithmetic.square
+    maximum = arithmetic.maximum
+    minimum = arithmetic.minimum
+    clamp = arithmetic.clamp
+    lerp = arithmetic.lerp
+    addcmul = arithmetic.addcmul
+    addcdiv = arithmetic.addcdiv
+
+    neg = unary.neg
+    abs = unary.abs
+    relu = unary.relu
+    sign = unary.sign
+    floor = unary.floor
+    ceil = unary.ceil
+    trunc = unary.trunc
+    round = unary.round
+    sqrt = unary.sqrt
+    rsqrt = unary.rsqrt
+    reciprocal = unary.reciprocal
+    exp = unary.exp
+    expm1 = unary.expm1
+    log = unary.log
+    log1p = unary.log1p
+    log2 = unary.log2
+    log10 = unary.log10
+    sin = unary.sin
+    cos = unary.cos
+    tanh = unary.tanh
+    sigmoid = unary.sigmoid
+    erf = unary.erf
+
+    eq = logic.eq
+    ne = logic.ne
+    lt = logic.lt
+    le = logic.le
+    gt = logic.gt
+    ge = logic.ge
+    bitwise_and = logic.bitwise_and
+    bitwise_or = logic.bitwise_or
+    bitwise_xor = logic.bitwise_xor
+    bitwise_not = logic.bitwise_not
+    logical_and = logic.logical_and
+    logical_or = logic.logical_or
+    logical_xor = logic.logical_xor
+    logical_not = logic.logical_not
+    isnan = logic.isnan
+    isinf = logic.isinf
+    isfinite = logic.isfinite
+    isclose = logic.isclose
+    allclose = logic.allclose
+    equal = logic.equal
+    masked_fill = logic.masked_fill
+
+    sum = reducing.sum
+    prod = reducing.prod
+    mean = reducing.mean
+    var = reducing.var
+    std = reducing.std
+    norm = reducing.norm
+    amax = reducing.amax
+    amin = reducing.amin
+    max = reducing.max
+    min = reducing.min
+    argmax = reducing.argmax
+    argmin = reducing.argmin
+    any = reducing.any
+    all = reducing.all
+    logsumexp = reducing.logsumexp
+    softmax = reducing.softmax
+    log_softmax = reducing.log_softmax
+
+    cumsum = ordering.cumsum
+    argsort = ordering.argsort
+    sort = ordering.sort
+    topk = ordering.topk
+
+    matmul = products.matmul
+    mm = products.mm
+    bmm = products.bmm
+    mv = products.mv
+    dot = products.dot
+    outer = products.outer
+
+    gather = selecting.gather
+    index_select = selecting.index_select
+    index_add = selecting.index_add
+    scatter = selecting.scatter
+    scatter_add = selecting.scatter_add
+    nonzero = selecting.nonzero
+    masked_select = selecting.masked_select
+
+    uniform_ = random.uniform_
+    normal_ = random.normal_
+    bernoulli_ = random.bernoulli_
+    bernoulli = random.bernoulli
+
+    numpy = exchange.numpy
+    item = exchange.item
+    tolist = exchange.tolist
+    to = conversion.to
+    to_dense = row_sparse.to_dense
+    coalesce = row_sparse.coalesce
+    index_put_ = subscripts.index_put_
+    copy_ = in_place.copy_
+    fill_ = in_place.fill_
+    zero_ = in_place.zero_
+    clip = arithmetic.clamp
+
+    add_ = in_place.variant(arithmetic.add)
+    sub_ = in_place.variant(arithmetic.sub)
+    mul_ = in_place.variant(arithmetic.mul)
+    div_ = in_place.variant(arithmetic.div)
+    floor_divide_ = in_place.variant(arithmetic.floor_divide)
+    remainder_ = in_place.variant(arithmetic.remainder)
+    fmod_ = in_place.variant(arithmetic.fmod)
+    pow_ = in_place.variant(arithmetic.pow)
+    square_ = in_place.variant(arithmetic.square)
+    clamp_ = in_place.variant(arithmetic.clamp)
+    lerp_ = in_place.variant(arithmetic.lerp)
+    addcmul_ = in_place.variant(arithmetic.addcmul)
+    addcdiv_ = in_place.variant(arithmetic.addcdiv)
+    neg_ = in_place.variant(unary.neg)
+    abs_ = in_place.variant(unary.abs)
+    relu_ = in_place.variant(unary.relu)
+    sign_ = in_place.variant(unary.sign)
+    floor_ = in_place.variant(unary.floor)
+    ceil_ = in_place.variant(unary.ceil)
+    trunc_ = in_place.variant(unary.trunc)
+    round_ = in_place.variant(unary.round)
+    sqrt_ = in_place.variant(unary.sqrt)
+    rsqrt_ = in_place.variant(unary.rsqrt)
+    reciprocal_ = in_place.variant(unary.reciprocal)
+    exp_ = in_place.variant(unary.exp)
+    log_ = in_place.variant(unary.log)
+    sin_ = in_place.variant(unary.sin)
+    cos_ = in_place.variant(unary.cos)
+    tanh_ = in_place.variant(unary.tanh)
+    sigmoid_ = in_place.variant(unary.sigmoid)
+    bitwise_and_ = in_place.variant(logic.bitwise_and)
+    bitwise_or_ = in_place.variant(logic.bitwise_or)
+    bitwise_xor_ = in_place.variant(logic.bitwise_xor)
+    masked_fill_ = in_place.variant(logic.masked_fill)
+    tril_ = in_place.variant(assembling.tril)
+    triu_ = in_place.variant(assembling.triu)
+    scatter_ = in_place.variant(selecting.scatter)
+    scatter_add_ = in_place.variant(selecting.scatter_add)
+    index_add_ = in_place.variant(selecting.index_add)
+
+    __add__, __radd__, __iadd__ = _operator(arithmetic.add), _reflected(arithmetic.add), add_
+    __sub__, __rsub__, __isub__ = _operator(arithmetic.sub), _reflected(arithmetic.sub), sub_
+    __mul__, __rmul__, __imul__ = _operator(arithmetic.mul), _reflected(arithmetic.mul), mul_
+    __truediv__, __rtruediv__, __itruediv__ = (
+        _operator(arithmetic.div),
+        _reflected(arithmetic.div),
+        div_,
+    )
+    __floordiv__, __rfloordiv__, __ifloordiv__ = (
+        _operator(arithmetic.floor_divide),
+        _reflected(arithmetic.floor_divide),
+        floor_divide_,
+    )
+    __mod__, __rmod__, __imod__ = (
+        _operator(arithmetic.remainder),
+        _reflected(arithmetic.remainder),
+        remainder_,
+    )
+    __pow__, __rpow__, __ipow__ = _operator(arithmetic.pow), _reflected(arithmetic.pow), pow_
+    __and__, __rand__, __iand__ = (
+        _operator(logic.bitwise_and),
+        _reflected(logic.bitwise_and),
+        bitwise_and_,
+    )
+    __or__, __ror__, __ior__ = (
+        _operator(logic.bitwise_or),
+        _reflected(logic.bitwise_or),
+        bitwise_or_,
+    )
+    __xor__, __rxor__, __ixor__ = (
+        _operator(logic.bitwise_xor),
+        _reflected(logic.bitwise_xor),
+        bitwise_xor_,
+    )
+    __lt__ = _operator(logic.lt)
+    __le__ = _operator(logic.le)
+    __gt__ = _operator(logic.gt)
+    __ge__ = _operator(logic.ge)
+    __eq__ = _operator(logic.eq)  # type: ignore[assignment]
+    __ne__ = _operator(logic.ne)  # type: ignore[assignment]
+    __matmul__ = _operator(products.matmul)
+    __neg__, __abs__, __invert__ = unary.neg, unary.abs, logic.bitwise_not
+
+    def __pos__(self) -> Tensor:
+        return self

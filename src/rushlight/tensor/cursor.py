@@ -1,0 +1,123 @@
+"""Make a view: follow its sizes, strides and offset together with the path that reaches it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rushlight.engine.node import local
+from rushlight.graph import views
+from rushlight.graph.primitive import Primitive, Shape, Sizes, TensorType
+from rushlight.graph.shapes import is_dense, memory_order, picked, replaced
+from rushlight.graph.views import Step
+from rushlight.tensor import core, dispatch, strides
+from rushlight.tensor.dispatch import Path, View
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+#: A longer path is replaced by one step that uses the view's strides.
+_LONGEST_PATH = 12
+
+
+class Cursor:
+    def __init__(self, tensor: Tensor) -> None:
+        dispatch.notice(tensor)
+        self._source = tensor
+        self.shape = tensor._shape
+        self.strides = strides.spelt(tensor._shape, tensor._strides)
+        self.offset = tensor.storage_offset()
+        self._path = Path()
+
+    def slice(self, axis: int, start: int, length: int, step: int = 1) -> Cursor:
+        if length != self.shape[axis]:
+            span = views.Slice(axis, step if length > 1 else 1, Sizes((0, length)))
+            self._add(Step(views.SLICE, span, 1), start if length else 0)
+        self.offset += start * self.strides[axis]
+        self.shape = replaced(self.shape, axis, length)
+        self.strides = replaced(self.strides, axis, self.strides[axis] * step)
+        return self
+
+    def select(self, axis: int, position: int) -> Cursor:
+        self.slice(axis, position, 1)
+        return self.reshape(replaced(self.shape, axis), replaced(self.strides, axis))
+
+    def unsqueeze(self, axis: int) -> Cursor:
+        stride = self.shape[axis] * self.strides[axis] if axis < len(self.shape) else 1
+        shape = (*self.shape[:axis], 1, *self.shape[axis:])
+        return self.reshape(shape, (*self.strides[:axis], stride, *self.strides[axis:]))
+
+    def reshape(self, shape: Shape, new_strides: Shape) -> Cursor:
+        return self._become(views.RESHAPE, shape, new_strides)
+
+    def expand(self, shape: Shape, new_strides: Shape) -> Cursor:
+        return self._become(views.EXPAND, shape, new_strides)
+
+    def permute(self, order: Shape) -> Cursor:
+        self._add(Step(views.PERMUTE, order))
+        self.shape, self.strides = picked(self.shape, order), picked(self.strides, order)
+        return self
+
+    def tensor(self) -> Tensor:
+        source = self._source
+        view = View(joined(dispatch.path_of(source), self._path), self.offset)
+        if len(view.path.steps) > _LONGEST_PATH:
+            view.path = self._direct_path() or view.path
+        result = alias(source, view, self.shape, strides.abridged(self.shape, self.strides))
+        parent, inherited = dispatch.edge(source), source._view
+        if not local.recording.grad_enabled or (inherited and inherited.made_without_grad):
+            view.made_without_grad = True
+            return result
+        if inherited is None or inherited.base is None or parent is source:
+            view.base, view.route = source, self._path
+        else:
+            view.base, view.route = inherited.base, joined(inherited.route, self._path)
+        view.seen = view.base._edge
+        if parent is not None:
+            of = TensorType(source._shape, source.dtype)
+            result._edge = dispatch.view_history(parent, of, self._path)
+        return result
+
+    def _become(self, op: Primitive, shape: Shape, new_strides: Shape) -> Cursor:
+        if shape != self.shape:
+            self._add(Step(op, Sizes(shape)))
+        self.shape, self.strides = shape, new_strides
+        return self
+
+    def _add(self, step: Step, *offsets: int) -> None:
+        self._path = joined(self._path, Path((step,), offsets))
+
+    def _direct_path(self) -> Path | None:
+        storage = self._source._storage
+        shape = storage.shape
+        layout = strides.spelt(shape, storage.strides)
+        if 0 in self.shape or not is_dense(shape, layout):
+            return None
+        flat = Step(views.STRIDED, views.Strided(Sizes(self.shape), Sizes(self.strides)), 1)
+        return Path((Step(views.PERMUTE, memory_order(shape, layout)), flat), (self.offset,))
+
+
+def alias(source: Tensor, view: View | None, shape: Shape, layout: strides.Strides) -> Tensor:
+    """A tensor without history on another's storage."""
+    result = object.__new__(core.Tensor)
+    result._storage, result._shape, result._strides = source._storage, shape, layout
+    result.dtype, result._view = source.dtype, view
+    return result
+
+
+def joined(first: Path, second: Path) -> Path:
+    """One path after another, with the two steps that meet made one if they are alike."""
+    if not first.steps or not second.steps:
+        return first if first.steps else second
+    a, b = first.steps[-1], second.steps[0]
+    offsets = first.offsets + second.offsets
+    if a.op is b.op is views.RESHAPE:
+        middle: tuple[Step, ...] = (b,)
+    elif a.op is b.op is views.PERMUTE:
+        middle = (Step(a.op, picked(a.attrs, b.attrs)),)
+    elif a.op is b.op is views.SLICE and a.attrs.axis == b.attrs.axis:
+        middle = (b._replace(attrs=b.attrs._replace(step=a.attrs.step * b.attrs.step)),)
+        start = first.offsets[-1] + second.offsets[0] * a.attrs.step
+        offsets = (*first.offsets[:-1], start, *second.offsets[1:])
+    else:
+        middle = a, b
+    return Path(first.steps[:-1] + middle + second.steps[1:], offsets)

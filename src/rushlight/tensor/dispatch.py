@@ -1,0 +1,293 @@
+"""Between tensors and nodes: read a tensor, apply a primitive with history, store a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from rushlight.autograd.tape import Edge, Entry
+from rushlight.engine.flush import HARD_BYTES, HARD_NODES, after_op
+from rushlight.engine.node import Node, local
+from rushlight.engine.storage import Storage, scalars, written
+from rushlight.engine.trace import traces
+from rushlight.graph import views
+from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Shape, TensorType, like
+from rushlight.graph.program import ITEM
+from rushlight.graph.value import Value
+from rushlight.settings import settings
+from rushlight.tensor import core, strides
+from rushlight.tensor.strides import Strides
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+#: A tensor, or a node that has no history.
+Operand: TypeAlias = "Tensor | Value"
+
+
+class Path(NamedTuple):
+    """A chain of views, with the positions at which its slices start."""
+
+    steps: tuple[views.Step, ...] = ()
+    offsets: tuple[int, ...] = ()
+
+
+class View:
+    """What a tensor knows when it is not simply the whole of its storage."""
+
+    __slots__ = ("base", "made_without_grad", "offset", "path", "route", "seen")
+
+    def __init__(self, path: Path, offset: int) -> None:
+        #: From the storage's value to this tensor, and the same as PyTorch's storage offset.
+        self.path, self.offset = path, offset
+        #: The tensor whose history this one shares, and the way from there. A detached one has none.
+        self.base: Tensor | None = None
+        self.route = Path()
+        #: The base's history when this view's own was derived from it.
+        self.seen: Entry | None = None
+        self.made_without_grad = False
+
+
+def wrap(node: Any, layout: Strides = None) -> Tensor:
+    """A new tensor with no history."""
+    tensor = object.__new__(core.Tensor)
+    tensor._storage = Storage(node, layout)
+    tensor._shape = node.shape
+    tensor._strides = layout
+    tensor.dtype = node.dtype
+    return tensor
+
+
+def finished(node: Value, layout: Strides = None) -> Tensor:
+    """`wrap`, as the last act of an op."""
+    tensor = wrap(node, layout)
+    after_op(local.recording)
+    return tensor
+
+
+def notice(tensor: Tensor) -> None:
+    """Let a trace, if there is one, know that the step depends on this tensor."""
+    if traces and (trace := local.recording.trace):
+        trace.uses(tensor)
+    if tensor._sparse is not None:
+        raise NotImplementedError(
+            "this op does not take a sparse tensor yet: call to_dense() first"
+        )
+
+
+def read(tensor: Tensor) -> Node:
+    node = tensor._storage.value
+    if node is not None and tensor._view is None and not traces:
+        return node
+    notice(tensor)
+    return tensor._storage.read(*path_of(tensor))
+
+
+def peek(tensor: Tensor) -> Array:
+    """The tensor's values, computed if need be. The caller must not change or keep the array."""
+    notice(tensor)
+    if is_tracing():
+        local.recording.settle()  # which refuses: even a value at hand may differ in a replay
+    return tensor._storage.peek(*path_of(tensor))
+
+
+def path_of(tensor: Tensor) -> Path:
+    return Path() if tensor._view is None else tensor._view.path
+
+
+def strides_like(tensor: Tensor, *, dense: bool = False) -> Strides:
+    """The strides of a copy. With `dense`, row-major unless the tensor's own leave no gaps."""
+    kept = strides.preserved(tensor._shape, tensor._strides)
+    return None if dense and kept != tensor._strides else kept
+
+
+def edge(tensor: Tensor) -> Edge:
+    """Where the tensor's gradient goes, or None if it needs none."""
+    view = tensor._view
+    if view is not None and view.base is not None and view.base._edge is not view.seen:
+        # The base has been written since, so the view's history starts from the new value.
+        base = view.base
+        view.seen = base._edge
+        if base._storage is tensor._storage and base._edge is not None:
+            tensor._edge = view_history(base._edge, TensorType(base._shape, base.dtype), view.route)
+    return tensor._edge or (tensor if tensor._requires_grad else None)
+
+
+def view_history(parent: Entry | Tensor, of: TensorType, path: Path) -> Entry:
+    """The entries for a chain of views. There is at least one, so that a view is never a leaf."""
+    for step, own in views.walk(path.steps or [views.Step(views.ROW_MAJOR, None)], path.offsets):
+        parent = Entry(step.op, step.attrs, (of,), (parent,), scalars(own))
+        of = step.op.infer(step.attrs, of, *own)  # type: ignore[assignment]
+    assert isinstance(parent, Entry)
+    return parent
+
+
+def apply(
+    op: Primitive, operands: Sequence[Operand], attrs: Any = None, layout: Strides = None
+) -> Tensor:
+    """Record a primitive, and its place in history if any operand has one."""
+    result: Tensor = _record(op, operands, attrs, layout)
+    recording = local.recording
+    if (
+        recording.borrowed
+        or settings.eager
+        or len(recording.nodes) > HARD_NODES
+        or recording.nbytes > HARD_BYTES
+    ):
+        after_op(recording)
+    return result
+
+
+def apply_several(
+    op: Primitive,
+    operands: Sequence[Operand],
+    attrs: Any = None,
+    layout: Strides = None,
+    *,
+    differentiable: int = 1,
+) -> list[Tensor]:
+    """The same for a primitive with several results, of which the first few get a history."""
+    tensors, entry = _record(op, operands, attrs, layout)
+    for position, tensor in enumerate(tensors[:differentiable] if entry else ()):
+        tensor._edge = Entry(ITEM, position, (), (entry,))
+    after_op(local.recording)
+    return list(tensors)
+
+
+def _record(op: Primitive, operands: Sequence[Any], attrs: Any, layout: Strides) -> Any:
+    nodes: list[Node] = []
+    parents: list[Edge] = []
+    tracked = False
+    for each in operands:
+        if each.__class__ is Node:
+            node, parent = each, None
+        elif each._view is None and not traces and (node := each._storage.value) is not None:
+            parent = each._edge or (each if each._requires_grad else None)
+        else:
+            node, parent = read(each), edge(each)
+        nodes.append(node)
+        parents.append(parent)
+        tracked = tracked or parent is not None
+    result = nodes[0].apply(op, tuple(nodes), attrs)
+    several = result.__class__ is tuple
+    first = result[0] if several else result
+    entry = None
+    if tracked and op.gradient and first.dtype.is_floating_point and local.recording.grad_enabled:
+        saved = [nodes[i] for i in op.saves if i < len(nodes)] if op.saves else []
+        if op.saves_results:
+            saved += [result[i] for i in op.saves_results] if several else [result]
+        types = [each.signature.type for each in nodes]
+        entry = Entry(op, attrs, types, parents, saved, len(result) if several else 1)
+    if several:
+        return [wrap(first, layout), *map(wrap, result[1:])], entry
+    tensor = wrap(result, layout)
+    if entry is not None:
+        tensor._edge = entry
+    return tensor
+
+
+def pointwise(op: Primitive, *operands: Operand, attrs: Any = None) -> Tensor:
+    """Apply an elementwise primitive. The result's strides follow the operands'."""
+    return in_order_of(apply(op, operands, attrs), *operands)
+
+
+def in_order_of(result: Tensor, *operands: Operand) -> Tensor:
+    for each in operands:
+        if each.__class__ is not Node and each._strides is not None:  # type: ignore[union-attr]
+            return restrided(result, strides.elementwise(result._shape, _geometries(operands)))
+    return result
+
+
+def _geometries(operands: Sequence[Operand]) -> tuple[tuple[Shape, Strides], ...]:
+    return tuple(
+        (each._shape, each._strides) if isinstance(each, core.Tensor) else (each.shape, None)
+        for each in operands
+    )
+
+
+def restrided(fresh: Tensor, layout: Strides) -> Tensor:
+    """Give other strides to a result that nothing else has seen yet."""
+    fresh._strides = fresh._storage.strides = layout
+    return fresh
+
+
+def store(tensor: Tensor, new: Any) -> None:
+    """Replace a tensor's values, in its storage, leaving all history as it is."""
+    storage = tensor._storage
+    if tensor._view is None and storage.value is not None and not traces:
+        storage.value = new
+    else:
+        notice(tensor)
+        storage.write(new, *path_of(tensor))
+
+
+def assign(name: str, tensor: Tensor, result: Tensor) -> Tensor:
+    """Finish an in-place op: `tensor` takes the values and the history of `result`."""
+    if result._shape != tensor._shape:
+        raise RuntimeError(
+            f"{name}: the result has shape {result._shape}, which does not fit in {tensor._shape}"
+        )
+    if result.dtype is not tensor.dtype:
+        if result.dtype.rank > tensor.dtype.rank:
+            raise RuntimeError(
+                f"{name}: a {result.dtype} result cannot be stored as {tensor.dtype}"
+            )
+        result = result.to(tensor.dtype)
+    if tensor._strides is not None and strides.may_overlap(tensor._shape, tensor._strides):
+        raise RuntimeError(
+            f"{name}: several elements of this tensor share one memory location; clone() it first"
+        )
+    source = edge(result) if local.recording.grad_enabled else None
+    tracked = local.recording.grad_enabled and (source is not None or edge(tensor) is not None)
+    base = _base_to_rebase(name, tensor) if tracked else None
+    store(tensor, read(result))
+    if base is not None and tensor._view is not None:
+        base._edge = _overwrite(base, tensor._view.route, tensor._shape, source)
+    elif tracked and isinstance(source, Entry):
+        tensor._edge = source
+    elif tracked:
+        tensor._edge = _overwrite(tensor, Path(), tensor._shape, source)
+    after_op(local.recording)
+    return tensor
+
+
+def _base_to_rebase(name: str, tensor: Tensor) -> Tensor | None:
+    view = tensor._view
+    base = view.base if view and view.base is not None else None
+    if base is not None and base._storage is not tensor._storage:
+        base = None  # it has been given other data since
+    if any(each is not None and each._requires_grad and not each._edge for each in (tensor, base)):
+        raise RuntimeError(
+            f"{name}: a leaf that requires grad, or a view of one, cannot be changed in place "
+            "while history is recorded; do it under no_grad()"
+        )
+    if view is not None and view.made_without_grad:
+        raise RuntimeError(
+            f"{name}: this view was made under no_grad, so a write through it cannot be recorded"
+        )
+    return base
+
+
+def _overwrite(base: Tensor, route: Path, region: Shape, source: Edge) -> Entry:
+    types = TensorType(base._shape, base.dtype), TensorType(region, base.dtype)
+    return Entry(_OVERWRITE, (route, base._strides), types, (edge(base), source))
+
+
+def _overwrite_gradient(call: Call, g: Value) -> Gradients:
+    (steps, positions), layout = call.attrs
+    offsets = scalars(positions)
+    region = views.follow(g, steps, offsets)
+    rest = written(g, layout, steps, offsets, region.zeros(region.shape)) if call.needs[0] else None
+    return [rest, region]
+
+
+#: Only ever on the tape: a base, some region of which took new values.
+_OVERWRITE = Primitive("copy_slices", like(0), gradient=_overwrite_gradient)
+
+
+def is_tracing() -> bool:
+    return local.recording.trace is not None
+
+
+def is_recording_history() -> bool:
+    return local.recording.grad_enabled

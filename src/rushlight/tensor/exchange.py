@@ -1,0 +1,74 @@
+"""Move values between tensors and NumPy, Python numbers and text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.engine.node import local
+from rushlight.engine.storage import Storage
+from rushlight.graph.primitive import Array
+from rushlight.tensor import _printing, core, dispatch, metadata, strides
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+
+def from_numpy(ndarray: Array) -> Tensor:
+    """A tensor on an array's memory: a change to either shows in the other."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected a NumPy array, got {type(ndarray).__name__}")
+    result = object.__new__(core.Tensor)
+    result.dtype, result._shape, itemsize = (
+        dtypes.from_numpy(ndarray.dtype),
+        ndarray.shape,
+        ndarray.itemsize,
+    )
+    if any(stride < 0 or stride % itemsize for stride in ndarray.strides):
+        raise ValueError(
+            f"from_numpy: strides {ndarray.strides} are negative or no multiple of the element "
+            "size; pass array.copy()"
+        )
+    steps = tuple([stride // itemsize for stride in ndarray.strides])
+    result._strides = strides.abridged(ndarray.shape, steps)
+    result._storage = Storage.on(ndarray.view(np.ndarray), result._strides)
+    return result
+
+
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """An array on the tensor's memory: a change to either shows in the other."""
+    if input.requires_grad and not force and local.recording.grad_enabled:
+        raise RuntimeError("numpy: this tensor requires grad; use tensor.detach().numpy()")
+    dispatch.notice(input)
+    return input._storage.export(*dispatch.path_of(input))
+
+
+def item(input: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if input.numel() != 1:
+        raise RuntimeError(
+            f"a tensor of shape {input._shape} has {input.numel()} elements, "
+            "so it cannot stand for one number or truth value"
+        )
+    return dispatch.peek(input).item()
+
+
+def tolist(input: Tensor) -> Any:
+    return dispatch.peek(input).tolist()
+
+
+def describe(input: Tensor) -> str:
+    if input._sparse is not None:
+        ids, rows = input._indices(), input._values()
+        return f"tensor(indices={ids},\n       values={rows},\n       size={input._shape}, layout={input.layout})"
+    implied = [metadata.get_default_dtype()] + (
+        [dtypes.int64, dtypes.bool] if input.numel() else []
+    )
+    suffixes = [] if input.dtype in implied else [f"dtype={input.dtype}"]
+    if input.grad_fn is not None:
+        suffixes.append(f"grad_fn=<{input.grad_fn.name()}>")
+    elif input.requires_grad:
+        suffixes.append("requires_grad=True")
+    return _printing.format_tensor(dispatch.peek(input), suffixes)

@@ -1,0 +1,280 @@
+"""Functions that make new tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.dtypes import Number
+from rushlight.engine.node import Node, constant
+from rushlight.graph import elementwise
+from rushlight.graph.primitive import Array, Shape
+from rushlight.graph.shapes import dense_strides, memory_order
+from rushlight.graph.value import Value
+from rushlight.tensor import arguments, assembling, core, dispatch, exchange, metadata, promotion
+from rushlight.tensor.metadata import DeviceLike
+from rushlight.tensor.metadata import memory_format as Format
+from rushlight.tensor.strides import Strides, abridged
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+DType = dtypes.dtype | None
+
+
+def made(
+    name: str, value: Value, device: DeviceLike, requires_grad: bool, layout: Strides = None
+) -> Tensor:
+    metadata.require_cpu(name, device)
+    result = dispatch.finished(value, layout)
+    return result.requires_grad_() if requires_grad else result
+
+
+def resolved(name: str, dtype: DType, default: DType = None) -> dtypes.dtype:
+    if dtype is not None and not isinstance(dtype, dtypes.dtype):
+        raise TypeError(f"{name}: dtype must be one of rushlight's, not {dtype!r}")
+    return dtype or default or metadata.get_default_dtype()
+
+
+def shape_of(name: str, sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
+    """A shape that was given by position or by keyword."""
+    if bool(sizes) == (size is not None):
+        raise TypeError(f"{name}: give the size once, as integers or as one tuple")
+    return arguments.new_shape(name, sizes or (size,))
+
+
+def filler(name: str, value: Any, dtype: dtypes.dtype) -> dispatch.Operand:
+    """One number or a tensor without dimensions, in a dtype that can hold it."""
+    if not isinstance(value, core.Tensor):
+        return promotion.checked_number(name, value, dtype)
+    if value._shape:
+        raise RuntimeError(f"{name}: the value must have no dimensions, not shape {value._shape}")
+    return promotion.as_dtype(value, dtype)
+
+
+def as_operand_tensor(value: Any, dtype: dtypes.dtype) -> Tensor:
+    if isinstance(value, core.Tensor):
+        return promotion.as_dtype(value, dtype)
+    return dispatch.wrap(promotion.checked_number("tensor", value, dtype))
+
+
+def _filled(name: str, shape: Shape, value: Any, dtype: dtypes.dtype) -> Value:
+    source = filler(name, value, dtype)
+    number = dispatch.read(source) if isinstance(source, core.Tensor) else source
+    return elementwise.copy(number.expand(shape))
+
+
+def tensor(
+    data: Any,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """A copy of a number, nested sequences, an array or a tensor."""
+    if isinstance(data, core.Tensor):
+        copy = elementwise.copy(dispatch.read(data).cast(resolved("tensor", dtype, data.dtype)))
+        return made("tensor", copy, device, requires_grad, dispatch.strides_like(data))
+    if promotion.is_operand(data) and not isinstance(data, np.ndarray | np.generic):
+        chosen = resolved("tensor", dtype, promotion.number_dtype(data))
+        return made("tensor", _filled("tensor", (), data, chosen), device, requires_grad)
+    array = _array(data, None if dtype is None else resolved("tensor", dtype))
+    layout = None
+    if isinstance(data, np.ndarray) and not data.flags.c_contiguous:
+        order = memory_order(data.shape, tuple(map(abs, data.strides)))
+        layout = abridged(data.shape, dense_strides(data.shape, order))
+    return made("tensor", constant(array), device, requires_grad, layout)
+
+
+def _array(data: Any, dtype: DType) -> Array:
+    found: set[dtypes.dtype] = set()
+
+    def plain(item: Any) -> Any:
+        """Nested lists of numbers and arrays, noting the dtype that each one asks for."""
+        if isinstance(item, core.Tensor):
+            found.add(item.dtype)
+            return dispatch.peek(item).item()
+        if isinstance(item, np.ndarray | np.generic):
+            if item.dtype.kind not in "biuf" or dtype is None:
+                found.add(dtypes.from_numpy(item.dtype))
+            return item
+        if isinstance(item, str | bytes) or not isinstance(item, Sequence):
+            found.add(promotion.number_dtype(item))
+            return float(item) if not isinstance(item, int) else item
+        kinds = set(map(type, item))
+        if kinds <= {bool, int, float}:
+            found.update(promotion.number_dtype(kind()) for kind in kinds)
+            return item
+        return [plain(each) for each in item]
+
+    nested = plain(data)
+    widest = max(found, key=lambda each: (each.rank, each.itemsize), default=None)
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(nested, resolved("tensor", dtype, widest).numpy)
+    except OverflowError as error:
+        raise RuntimeError(
+            f"tensor: a value cannot be converted without overflow: {error}"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"tensor: the data is not a regular array of numbers: {error}") from None
+
+
+def as_tensor(data: Any, dtype: DType = None, device: DeviceLike = None) -> Tensor:
+    """The data as a tensor, sharing its memory and history where that is possible."""
+    metadata.require_cpu("as_tensor", device)
+    if isinstance(data, np.ndarray) and (dtype is None or dtype.numpy == data.dtype):
+        return exchange.from_numpy(data)
+    if isinstance(data, core.Tensor):
+        return promotion.as_dtype(data, dtype or data.dtype)
+    return tensor(data, dtype=dtype)
+
+
+def full(
+    size: Sequence[int],
+    fill_value: Number | Tensor,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    chosen = resolved("full", dtype, promotion.result_type(fill_value))
+    value = _filled("full", arguments.new_shape("full", (size,)), fill_value, chosen)
+    return made("full", value, device, requires_grad)
+
+
+def zeros(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    value = _filled("zeros", shape_of("zeros", sizes, size), 0, resolved("zeros", dtype))
+    return made("zeros", value, device, requires_grad)
+
+
+def ones(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    value = _filled("ones", shape_of("ones", sizes, size), 1, resolved("ones", dtype))
+    return made("ones", value, device, requires_grad)
+
+
+#: Zeros cost nothing when they are overwritten unread, and keep a careless program repeatable.
+empty = zeros
+
+
+def full_like(
+    input: Tensor,
+    fill_value: Number | Tensor,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    memory_format: Format = Format.preserve_format,
+) -> Tensor:
+    value = _filled(
+        "full_like", input._shape, fill_value, resolved("full_like", dtype, input.dtype)
+    )
+    layout = assembling.strides_for("full_like", input, memory_format)
+    return made("full_like", value, device, requires_grad, layout)
+
+
+def zeros_like(
+    input: Tensor,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    memory_format: Format = Format.preserve_format,
+) -> Tensor:
+    return full_like(
+        input,
+        0,
+        dtype=dtype,
+        device=device,
+        requires_grad=requires_grad,
+        memory_format=memory_format,
+    )
+
+
+def ones_like(
+    input: Tensor,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    memory_format: Format = Format.preserve_format,
+) -> Tensor:
+    return full_like(
+        input,
+        1,
+        dtype=dtype,
+        device=device,
+        requires_grad=requires_grad,
+        memory_format=memory_format,
+    )
+
+
+empty_like = zeros_like
+
+
+def arange(
+    start: Number | Tensor = 0,
+    end: Number | Tensor | None = None,
+    step: Number | Tensor = 1,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`start`, `start + step`, ... up to but without `end`. A lone argument is `end`."""
+    given = (0, start, step) if end is None else (start, end, step)
+    first, last, stride = (x.item() if isinstance(x, core.Tensor) else x for x in given)
+    natural = promotion.result_type(first, last, stride, 0)
+    if stride == 0 or not math.isfinite(last - first) or (last - first) * stride < 0:
+        raise RuntimeError(f"arange: cannot go from {first} to {last} in steps of {stride}")
+    exact = not natural.is_floating_point
+    count = -((first - last) // stride) if exact else math.ceil(float((last - first) / stride))
+    wide = dtypes.int64 if exact else dtypes.float64
+    steps = Node().iota(*arguments.new_shape("arange", [count])).cast(wide)
+    value = steps * promotion.number_node(stride, wide) + promotion.number_node(first, wide)
+    return made("arange", value.cast(resolved("arange", dtype, natural)), device, requires_grad)
+
+
+def linspace(
+    start: Number,
+    end: Number,
+    steps: int,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`steps` evenly spaced numbers, both ends included."""
+    array = np.linspace(float(start), float(end), *arguments.new_shape("linspace", [steps]))
+    chosen = resolved("linspace", dtype)
+    return tensor(array, dtype=chosen, device=device, requires_grad=requires_grad)
+
+
+def eye(
+    n: int,
+    m: int | None = None,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    rows, columns = arguments.new_shape("eye", (n, n if m is None else m))
+    diagonal = Node().iota(rows, 1).equals(Node().iota(columns))
+    return made("eye", diagonal.cast(resolved("eye", dtype)), device, requires_grad)

@@ -1,0 +1,66 @@
+"""Ops that change a tensor. Each computes a new value and stores it, so operands may overlap."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
+
+from rushlight.graph import elementwise, views
+from rushlight.graph.primitive import Sizes
+from rushlight.graph.shapes import broadcast
+from rushlight.tensor import core, dispatch, factories, promotion, row_sparse
+from rushlight.tensor.cursor import Cursor
+from rushlight.tensor.promotion import TensorOrNumber
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+_Rest = ParamSpec("_Rest")
+
+
+def variant(
+    function: Callable[Concatenate[Tensor, _Rest], Tensor],
+) -> Callable[Concatenate[Tensor, _Rest], Tensor]:
+    """The in-place form of an op, with the same signature."""
+    name = f"{function.__name__}_"
+
+    @functools.wraps(function)
+    def in_place(input: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
+        result = function(input, *args, **kwargs)
+        if input._sparse is not None:
+            return row_sparse.replace(input, result)
+        return dispatch.assign(name, input, result)
+
+    in_place.__name__ = name
+    return in_place
+
+
+def copy_(input: Tensor, src: TensorOrNumber, non_blocking: bool = False) -> Tensor:
+    """Take the values of `src`, broadcast and converted as needed."""
+    if not isinstance(src, core.Tensor):
+        return fill_(input, src)
+    if src._shape != input._shape and broadcast("copy_", input._shape, src._shape) != input._shape:
+        raise RuntimeError(f"copy_: {src._shape} does not broadcast to {input._shape}")
+    return _take("copy_", input, promotion.as_dtype(src, input.dtype))
+
+
+def fill_(input: Tensor, value: TensorOrNumber) -> Tensor:
+    target = input
+    if input._strides is not None and 0 in input._strides and 0 not in input._shape:
+        at = Cursor(input)  # elements that share memory are filled once
+        for axis in (axis for axis, stride in enumerate(input._strides) if stride == 0):
+            at.slice(axis, 0, 1)
+        target = at.tensor()
+    _take("fill_", target, factories.filler("fill_", value, input.dtype))
+    return input
+
+
+def zero_(input: Tensor) -> Tensor:
+    return row_sparse.clear(input) if input._sparse is not None else fill_(input, 0)
+
+
+def _take(name: str, input: Tensor, source: dispatch.Operand) -> Tensor:
+    if tuple(source.shape) != input._shape:
+        source = dispatch.apply(views.EXPAND, (source,), Sizes(input._shape))
+    return dispatch.assign(name, input, dispatch.apply(elementwise.copy, (source,)))

@@ -1,0 +1,53 @@
+"""Ops that depend on the order of elements along a dimension."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rushlight import dtypes
+from rushlight.graph.indexing import GATHER
+from rushlight.graph.ordering import ARGSORT, CUMSUM
+from rushlight.tensor import arguments, dispatch, factories, reducing
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+    from rushlight.tensor.reducing import ValuesAndIndices
+
+
+def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    axis, input = arguments.axis("cumsum", dim, input.ndim), reducing.accumulable(input, dtype)
+    return dispatch.apply(CUMSUM, (input,), axis) if input._shape else input.clone()
+
+
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The positions in sorted order. The sort is always stable, and NaN is greatest."""
+    axis = arguments.axis("argsort", dim, input.ndim)
+    if not input._shape:
+        return factories.zeros((), dtype=dtypes.int64)
+    return dispatch.apply(ARGSORT, (input,), (axis, bool(descending)), dispatch.strides_like(input))
+
+
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> ValuesAndIndices:
+    return _taken(input, dim, argsort(input, dim, descending))
+
+
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> ValuesAndIndices:
+    order = argsort(input, dim, largest)
+    if not 0 <= k <= (order._shape[dim] if order._shape else 1):
+        raise RuntimeError(f"topk: cannot take {k} along dimension {dim} of {input._shape}")
+    if order._shape:
+        order = dispatch.restrided(order.narrow(dim, 0, k).clone(), None)
+    return _taken(input, dim, order)
+
+
+def _taken(input: Tensor, dim: int, order: Tensor) -> ValuesAndIndices:
+    if not input._shape:
+        return reducing.ValuesAndIndices(input.clone(), order)
+    values = dispatch.apply(GATHER, (input, order), dim % input.ndim, order._strides)
+    return reducing.ValuesAndIndices(values, order)

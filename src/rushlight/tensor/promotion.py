@@ -1,0 +1,127 @@
+"""Bring tensors and Python numbers to the one dtype that an op computes in."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.dtypes import Number
+from rushlight.engine.node import Node, scalar
+from rushlight.engine.trace import fed
+from rushlight.engine.varying import VaryingFloat
+from rushlight.graph import elementwise
+from rushlight.tensor import core, dispatch, factories, metadata
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+TensorOrNumber: TypeAlias = "Tensor | Number"
+
+
+def is_operand(value: object) -> bool:
+    return isinstance(value, core.Tensor | int | float | np.generic | np.ndarray | VaryingFloat)
+
+
+def number_dtype(number: object) -> dtypes.dtype:
+    if isinstance(number, bool | np.bool_):
+        return dtypes.bool
+    if isinstance(number, int | np.integer):
+        if not -(1 << 63) <= int(number) < 1 << 64:
+            raise OverflowError(f"the integer {number} does not fit in 64 bits")
+        return dtypes.int64
+    if isinstance(number, float | np.floating | VaryingFloat):
+        return metadata.get_default_dtype()
+    raise TypeError(f"expected a tensor or a real number, got {type(number).__name__}")
+
+
+def number_node(number: Any, dtype: dtypes.dtype) -> Node:
+    if number.__class__ is VaryingFloat:
+        return fed(lambda: [number.current()], dtype)[0]
+    if number.__class__ is not float:
+        number_dtype(number)
+    return scalar(number, dtype)
+
+
+def result_type(*operands: TensorOrNumber) -> dtypes.dtype:
+    """Tensors with dimensions decide, then those without, then numbers.
+
+    A later group counts only if it holds a higher kind: floats over integers over truth values.
+    """
+    groups: list[dtypes.dtype | None] = [None, None, None]
+    for each in operands:
+        if isinstance(each, core.Tensor):
+            group, dtype = (0 if each._shape else 1), each.dtype
+        else:
+            group, dtype = 2, number_dtype(each)
+        groups[group] = dtypes.promote_types(groups[group] or dtype, dtype)
+    return max(filter(None, groups), key=lambda each: each.rank)
+
+
+def as_dtype(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
+    if tensor.dtype is dtype:
+        return tensor
+    return dispatch.apply(elementwise.cast, (tensor,), dtype, dispatch.strides_like(tensor))
+
+
+def floating(tensor: Tensor) -> Tensor:
+    return (
+        tensor if tensor.dtype.is_floating_point else as_dtype(tensor, metadata.get_default_dtype())
+    )
+
+
+def operand(value: Any, dtype: dtypes.dtype) -> Any:
+    return as_dtype(value, dtype) if isinstance(value, core.Tensor) else number_node(value, dtype)
+
+
+def promoted(a: Any, b: Any, *, to_float: bool = False) -> tuple[Any, Any]:
+    """Two operands of one dtype, each a tensor or a scalar node."""
+    if isinstance(a, core.Tensor) and a.dtype.is_floating_point:
+        if b.__class__ is float:
+            return a, scalar(b, a.dtype)
+        if isinstance(b, core.Tensor) and b.dtype is a.dtype:
+            return a, b
+    a, b = (factories.tensor(x) if isinstance(x, np.ndarray) else x for x in (a, b))
+    dtype = result_type(a, b)
+    if to_float and not dtype.is_floating_point:
+        dtype = metadata.get_default_dtype()
+    return operand(a, dtype), operand(b, dtype)
+
+
+def require_tensors(name: str, *tensors: object) -> None:
+    for each in tensors:
+        if not isinstance(each, core.Tensor):
+            raise TypeError(f"{name}: expected a tensor, got {type(each).__name__}")
+
+
+def require_same_dtype(name: str, *tensors: Tensor) -> None:
+    for each in tensors:
+        if not isinstance(each, core.Tensor) or each.dtype is not tensors[0].dtype:
+            require_tensors(name, *tensors)
+            raise RuntimeError(
+                f"{name}: operands must have one dtype, but got {tensors[0].dtype} and {each.dtype}; "
+                "convert one with .to(dtype)"
+            )
+
+
+def require_floats(name: str, *tensors: Tensor) -> None:
+    require_same_dtype(name, *tensors)
+    if not tensors[0].dtype.is_floating_point:
+        raise NotImplementedError(f"{name}: needs a floating-point tensor, not {tensors[0].dtype}")
+
+
+def checked_number(name: str, number: Any, dtype: dtypes.dtype) -> Node:
+    """A number that is to be stored in a tensor, which must be able to hold it."""
+    if not isinstance(number, VaryingFloat) and dtype is not dtypes.bool:
+        number_dtype(number)
+        if dtype.is_floating_point:
+            fits = not float(np.finfo(dtype.numpy).max) < abs(number) < np.inf
+        else:
+            low, high = dtypes.bounds(dtype)
+            fits = (
+                (low if dtype.is_signed or isinstance(number, float) else -high) <= number <= high
+            )
+        if not fits:
+            raise RuntimeError(f"{name}: {number} cannot be converted to {dtype} without overflow")
+    return number_node(number, dtype)

@@ -1,0 +1,231 @@
+"""Seeded random tensors.
+
+A generator is a position in one stream of bits. Drawing takes the next positions and records the
+hash of each as ordinary elementwise work, so the numbers depend on nothing but the seed and the
+order of the calls.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.engine.checks import require_nonzero
+from rushlight.engine.node import Node
+from rushlight.engine.trace import fed
+from rushlight.errors import CaptureError, user_line
+from rushlight.graph import elementwise, random
+from rushlight.graph.control import Complaint
+from rushlight.graph.ordering import ARGSORT
+from rushlight.graph.primitive import Shape
+from rushlight.graph.value import Value
+from rushlight.tensor import arguments, core, dispatch, factories, metadata, promotion
+from rushlight.tensor.metadata import DeviceLike
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+    from rushlight.tensor.factories import DType
+
+_PERIOD = 1 << 64
+_drawing = threading.Lock()
+
+
+class Generator:
+    """A stream of random numbers of its own."""
+
+    def __init__(self, device: DeviceLike = "cpu") -> None:
+        metadata.require_cpu("Generator", device)
+        self.device = metadata.CPU
+        self.manual_seed(0)
+
+    def manual_seed(self, seed: int) -> Generator:
+        if dispatch.is_tracing():
+            raise CaptureError(
+                f"capture: {user_line()} seeds a generator, which a replay would not"
+            )
+        if not -_PERIOD // 2 <= int(seed) < _PERIOD:
+            raise ValueError(f"manual_seed: {seed} does not fit in 64 bits")
+        self._seed = int(seed) % _PERIOD
+        # Hashing the seed puts the streams of neighbouring seeds far apart.
+        self._position = int(random.scramble(np.array([self._seed], np.uint64) + 1)[0])
+        return self
+
+    def seed(self) -> int:
+        """Reseed from the operating system, and give the new seed."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def _take(self, count: int) -> list[int]:
+        with _drawing:
+            first, self._position = self._position, (self._position + count) % _PERIOD
+        return [first]
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def manual_seed(seed: int) -> Generator:
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    return default_generator.initial_seed()
+
+
+def _positions(shape: Shape, generator: Generator | None) -> Value:
+    stream, count = generator or default_generator, math.prod(shape)
+    (first,) = fed(lambda: stream._take(count), dtypes.int64, advances=True)
+    return Node().iota(count).reshape(shape) + first
+
+
+def _float(name: str, dtype: dtypes.dtype) -> dtypes.dtype:
+    if not dtype.is_floating_point:
+        raise NotImplementedError(f"{name}: needs a floating-point dtype, not {dtype}")
+    return dtype
+
+
+def uniform(name: str, shape: Shape, dtype: dtypes.dtype, generator: Generator | None) -> Value:
+    return random.uniform(_positions(shape, generator), _float(name, dtype))
+
+
+def _normal(name: str, shape: Shape, dtype: dtypes.dtype, generator: Generator | None) -> Value:
+    return random.normal(
+        _positions(shape, generator), _positions(shape, generator), _float(name, dtype)
+    )
+
+
+def rand(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Uniform on [0, 1)."""
+    shape, chosen = factories.shape_of("rand", sizes, size), factories.resolved("rand", dtype)
+    return factories.made("rand", uniform("rand", shape, chosen, generator), device, requires_grad)
+
+
+def randn(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Standard normal."""
+    shape, chosen = factories.shape_of("randn", sizes, size), factories.resolved("randn", dtype)
+    return factories.made(
+        "randn", _normal("randn", shape, chosen, generator), device, requires_grad
+    )
+
+
+def rand_like(
+    input: Tensor, *, dtype: DType = None, device: DeviceLike = None, requires_grad: bool = False
+) -> Tensor:
+    result = rand(
+        input._shape, dtype=dtype or input.dtype, device=device, requires_grad=requires_grad
+    )
+    return dispatch.restrided(result, dispatch.strides_like(input))
+
+
+def randn_like(
+    input: Tensor, *, dtype: DType = None, device: DeviceLike = None, requires_grad: bool = False
+) -> Tensor:
+    result = randn(
+        input._shape, dtype=dtype or input.dtype, device=device, requires_grad=requires_grad
+    )
+    return dispatch.restrided(result, dispatch.strides_like(input))
+
+
+def randint(
+    low: int = 0,
+    high: int | Sequence[int] | None = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Integers from `low` up to but without `high`. `randint(high, size)` starts from 0."""
+    if size is None and isinstance(high, Sequence):
+        high, size = None, high
+    if size is None:
+        raise TypeError("randint: give the size as a tuple")
+    first, stop = arguments.integers("randint", (0, low) if high is None else (low, high))
+    chosen = factories.resolved("randint", dtype, dtypes.int64)
+    least, greatest = dtypes.bounds(chosen)
+    if not least <= first < stop <= greatest + 1 or stop - first >= 1 << 63:
+        raise RuntimeError(f"randint: cannot draw {chosen} values from {first} up to {stop}")
+    bits = random.bits(_positions(arguments.new_shape("randint", (size,)), generator), attrs=63)
+    span, start = (promotion.number_node(each, dtypes.int64) for each in (stop - first, first))
+    value = (elementwise.remainder(bits, span) + start).cast(chosen)
+    return factories.made("randint", value, device, requires_grad)
+
+
+def randperm(
+    n: int,
+    *,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    keys = random.bits(_positions(arguments.new_shape("randperm", (n,)), generator), attrs=63)
+    order = ARGSORT(keys, attrs=(0, False)).cast(
+        factories.resolved("randperm", dtype, dtypes.int64)
+    )
+    return factories.made("randperm", order, device, requires_grad)
+
+
+def uniform_(
+    input: Tensor, a: float = 0, b: float = 1, /, *, generator: Generator | None = None
+) -> Tensor:
+    if a > b:
+        raise RuntimeError(f"uniform_: the lower bound {a} is above the upper bound {b}")
+    unit = dispatch.wrap(uniform("uniform_", input._shape, input.dtype, generator))
+    return dispatch.assign("uniform_", input, unit * (b - a) + a)
+
+
+def normal_(
+    input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    if std < 0:
+        raise RuntimeError(f"normal_: std must not be negative, got {std}")
+    unit = dispatch.wrap(_normal("normal_", input._shape, input.dtype, generator))
+    return dispatch.assign("normal_", input, unit * std + mean)
+
+
+def bernoulli_(
+    input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
+) -> Tensor:
+    """Ones with probability `p`, else zeros."""
+    chance = p.detach() if isinstance(p, core.Tensor) else p
+    valid = (chance >= 0) & (chance <= 1)
+    if isinstance(valid, core.Tensor):
+        complaint = Complaint(RuntimeError, "bernoulli: probabilities must lie in [0, 1]")
+        require_nonzero(dispatch.read(valid), complaint)
+    elif not valid:
+        raise RuntimeError(f"bernoulli: the probability must lie in [0, 1], not {p}")
+    unit = dispatch.wrap(uniform("bernoulli", input._shape, dtypes.float64, generator))
+    return dispatch.assign("bernoulli_", input, unit < chance)
+
+
+def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
+    return bernoulli_(factories.zeros(input._shape, dtype=input.dtype), input, generator=generator)

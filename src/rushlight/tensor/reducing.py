@@ -1,0 +1,253 @@
+"""Ops that combine elements along dimensions. `dim=None` means all of them."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rushlight import dtypes
+from rushlight.graph import elementwise, indexing, reductions, views
+from rushlight.graph.primitive import Primitive, Shape, Sizes
+from rushlight.graph.softmax import LOG_SOFTMAX, SOFTMAX
+from rushlight.tensor import arguments, arithmetic, core, dispatch, promotion, viewing
+from rushlight.tensor.arguments import Dims
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+
+class ValuesAndIndices(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def _dropping(reduced: Tensor, axes: Shape, keepdim: bool) -> Tensor:
+    if keepdim:
+        return dispatch.restrided(reduced, None)
+    shape = Sizes([size for axis, size in enumerate(reduced._shape) if axis not in axes])
+    return dispatch.apply(views.RESHAPE, (reduced,), shape)
+
+
+def _reduce(op: Primitive, input: Tensor, axes: Shape, keepdim: bool) -> Tensor:
+    if not axes:
+        return dispatch.apply(elementwise.copy, (input,))
+    return _dropping(dispatch.apply(op, (input,), axes), axes, keepdim)
+
+
+def _count(input: Tensor, axes: Shape) -> int:
+    return math.prod(input._shape[axis] for axis in axes)
+
+
+def accumulable(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    """The tensor in the dtype asked for; by default, integers are summed as int64."""
+    if dtype is dtypes.bool:
+        arguments.not_built("sum", **{"dtype=bool": True})
+    wide = input.dtype if input.dtype.is_floating_point else dtypes.int64
+    return promotion.as_dtype(input, dtype or wide)
+
+
+def sum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    axes = arguments.axes("sum", dim, input.ndim)
+    return _reduce(reductions.SUM, accumulable(input, dtype), axes, keepdim)
+
+
+def prod(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    axes = arguments.axes("prod", dim, input.ndim)
+    return _reduce(reductions.PROD, accumulable(input, dtype), axes, keepdim)
+
+
+def _require_float(name: str, dtype: dtypes.dtype) -> None:
+    if not dtype.is_floating_point:
+        raise RuntimeError(
+            f"{name}: needs a floating-point tensor, not {dtype}; call .float() first"
+        )
+
+
+def mean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    _require_float("mean", dtype or input.dtype)
+    axes = arguments.axes("mean", dim, input.ndim)
+    return sum(input, axes, keepdim, dtype=dtype) / float(_count(input, axes))
+
+
+def _wide_variance(
+    name: str,
+    input: Tensor,
+    dim: Dims,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+) -> Tensor:
+    _require_float(name, input.dtype)
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    axes = arguments.axes(name, dim, input.ndim)
+    correction = int(unbiased is not False) if correction is None else correction
+    # In float64, or the rounding of a large mean would show up as variance.
+    deviation = input.double() - mean(input.double(), axes, keepdim=True)
+    freedom = builtins.max(_count(input, axes) - correction, 0)
+    return sum(deviation * deviation, axes, keepdim) / float(freedom)
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    return _wide_variance("var", input, dim, unbiased, keepdim, correction).to(input.dtype)
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    return _root(_wide_variance("std", input, dim, unbiased, keepdim, correction), 2).to(
+        input.dtype
+    )
+
+
+def _root(total: Tensor, degree: float) -> Tensor:
+    """A root whose gradient at zero is zero rather than NaN."""
+    is_zero = total == 0
+    return (total.masked_fill(is_zero, 1) ** (1 / degree)).masked_fill(is_zero, 0)
+
+
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """The p-norm of the elements along `dim`, taken as one vector."""
+    input = promotion.as_dtype(input, dtype or input.dtype)
+    _require_float("norm", input.dtype)
+    degree = 2 if p in ("fro", None) else p
+    if not isinstance(degree, int | float) or -math.inf < degree < 0:
+        raise NotImplementedError(f"norm: p={p!r} is not supported yet")
+    if math.isinf(degree):
+        return (amax if degree > 0 else amin)(input.abs(), dim, keepdim)
+    if degree in (0, 1):
+        return sum(input.abs() if degree else input.abs().sign(), dim, keepdim)
+    return _root(sum((input if degree == 2 else input.abs()) ** degree, dim, keepdim), degree)
+
+
+def _extremum(name: str, op: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes = _nonempty_axes(name, input, dim)
+    return _reduce(op, input, axes, keepdim)
+
+
+def _nonempty_axes(name: str, input: Tensor, dim: Dims) -> Shape:
+    axes = arguments.axes(name, dim, input.ndim)
+    if _count(input, axes) == 0:
+        error = RuntimeError if dim in (None, ()) and not name.startswith("arg") else IndexError
+        raise error(f"{name}: there are no elements to choose from in shape {input._shape}")
+    return axes
+
+
+def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    return _extremum("amax", reductions.MAX, input, dim, keepdim)
+
+
+def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    return _extremum("amin", reductions.MIN, input, dim, keepdim)
+
+
+def _position(name: str, op: Primitive, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axes = _nonempty_axes(name, input, dim)
+    if dim is not None and axes:
+        found = dispatch.apply(reductions.ARG_EXTREMUM, (input,), (op, axes[0]))
+        return _dropping(found, axes, keepdim)
+    flat = viewing.in_shape(input.detach(), (input.numel(),))
+    found = dispatch.apply(reductions.ARG_EXTREMUM, (flat,), (op, 0))
+    return viewing.in_shape(found, (1,) * input.ndim if keepdim else ())
+
+
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first greatest element. NaN counts as greatest."""
+    return _position("argmax", reductions.MAX, input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first least element. NaN counts as least."""
+    return _position("argmin", reductions.MIN, input, dim, keepdim)
+
+
+def _chosen(name: str, op: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    axes, index = _nonempty_axes(name, input, dim), _position(name, op, input, dim, True)
+    values = dispatch.apply(indexing.GATHER, (input, index), axes[0]) if axes else input.clone()
+    return ValuesAndIndices(_dropping(values, axes, keepdim), _dropping(index, axes, keepdim))
+
+
+def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+    """The greatest element; along `dim`, the greatest and their positions; or `maximum`."""
+    if isinstance(dim, core.Tensor):
+        return arithmetic.maximum(input, dim)
+    if dim is None:
+        return _extremum("max", reductions.MAX, input, None, False)
+    return _chosen("max", reductions.MAX, input, dim, keepdim)
+
+
+def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+    """The least element; along `dim`, the least and their positions; or `minimum`."""
+    if isinstance(dim, core.Tensor):
+        return arithmetic.minimum(input, dim)
+    if dim is None:
+        return _extremum("min", reductions.MIN, input, None, False)
+    return _chosen("min", reductions.MIN, input, dim, keepdim)
+
+
+def _logical(name: str, op: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes = () if dim in ((), []) else arguments.axes(name, dim, input.ndim)
+    result = _reduce(op, input.bool(), axes, keepdim)
+    return result.to(dtypes.uint8) if input.dtype is dtypes.uint8 else result
+
+
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _logical("any", reductions.MAX, input, dim, keepdim)
+
+
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _logical("all", reductions.MIN, input, dim, keepdim)
+
+
+def _normalised(op: Primitive, input: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:
+    input = promotion.as_dtype(input, dtype or input.dtype)
+    promotion.require_floats(op.name, input)
+    axis = arguments.axis(op.name, dim, input.ndim)
+    if not input._shape:
+        return viewing.in_shape(dispatch.apply(op, (input.unsqueeze(0),), 0), ())
+    return dispatch.apply(op, (input,), axis)
+
+
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """`exp(input)`, scaled to sum to 1 along `dim`."""
+    return _normalised(SOFTMAX, input, dim, dtype)
+
+
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    return _normalised(LOG_SOFTMAX, input, dim, dtype)
+
+
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    input, axes = promotion.floating(input), arguments.axes("logsumexp", dim, input.ndim)
+    top = _reduce(reductions.MAX, input.detach(), axes, True)
+    top = top.masked_fill(top.isinf(), 0)
+    return _dropping(sum((input - top).exp(), axes, True).log() + top, axes, keepdim)

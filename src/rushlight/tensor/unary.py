@@ -1,0 +1,124 @@
+"""Elementwise functions of one tensor. Integers become floats where the result calls for it."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from rushlight import dtypes
+from rushlight.graph import elementwise as ew
+from rushlight.graph.primitive import Primitive
+from rushlight.tensor.dispatch import pointwise
+from rushlight.tensor.promotion import floating
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+
+def _signed(op: Primitive, input: Tensor) -> Tensor:
+    if input.dtype is dtypes.bool:
+        raise RuntimeError(f"{op}: not defined on truth values; to invert a mask, use ~")
+    return pointwise(op, input)
+
+
+def _rounding(op: Primitive, input: Tensor) -> Tensor:
+    if input.dtype is dtypes.bool:
+        raise NotImplementedError(f"{op}: not defined on truth values")
+    return pointwise(op if input.dtype.is_floating_point else ew.copy, input)
+
+
+def neg(input: Tensor) -> Tensor:
+    return _signed(ew.neg, input)
+
+
+def abs(input: Tensor) -> Tensor:
+    return _signed(ew.absolute, input)
+
+
+def relu(input: Tensor) -> Tensor:
+    return _signed(ew.relu, input)
+
+
+def sign(input: Tensor) -> Tensor:
+    return pointwise(ew.copy if input.dtype is dtypes.bool else ew.sign, input)
+
+
+def floor(input: Tensor) -> Tensor:
+    return _rounding(ew.floor, input)
+
+
+def ceil(input: Tensor) -> Tensor:
+    return _rounding(ew.ceil, input)
+
+
+def trunc(input: Tensor) -> Tensor:
+    return _rounding(ew.trunc, input)
+
+
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Round to the nearest, and halves to even."""
+    if decimals == 0:
+        return _rounding(ew.rint, input)
+    if not input.dtype.is_floating_point:
+        raise NotImplementedError(
+            f"round: decimals needs a floating-point tensor, not {input.dtype}"
+        )
+    if decimals < 0:
+        return round(input / 10.0**-decimals) * 10.0**-decimals
+    return round(input * 10.0**decimals) / 10.0**decimals
+
+
+def sqrt(input: Tensor) -> Tensor:
+    return pointwise(ew.sqrt, floating(input))
+
+
+def exp(input: Tensor) -> Tensor:
+    return pointwise(ew.exp, floating(input))
+
+
+def expm1(input: Tensor) -> Tensor:
+    return pointwise(ew.expm1, floating(input))
+
+
+def log(input: Tensor) -> Tensor:
+    return pointwise(ew.log, floating(input))
+
+
+def log1p(input: Tensor) -> Tensor:
+    return pointwise(ew.log1p, floating(input))
+
+
+def sin(input: Tensor) -> Tensor:
+    return pointwise(ew.sin, floating(input))
+
+
+def cos(input: Tensor) -> Tensor:
+    return pointwise(ew.cos, floating(input))
+
+
+def tanh(input: Tensor) -> Tensor:
+    return pointwise(ew.tanh, floating(input))
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    return pointwise(ew.sigmoid, floating(input))
+
+
+def erf(input: Tensor) -> Tensor:
+    return pointwise(ew.erf, floating(input))
+
+
+def reciprocal(input: Tensor) -> Tensor:
+    return 1 / input
+
+
+def rsqrt(input: Tensor) -> Tensor:
+    return 1 / sqrt(input)
+
+
+def log2(input: Tensor) -> Tensor:
+    return log(input.double()).div(math.log(2)).to(floating(input).dtype)
+
+
+def log10(input: Tensor) -> Tensor:
+    return log(input.double()).div(math.log(10)).to(floating(input).dtype)

@@ -1,0 +1,229 @@
+"""Ops that give another view of a tensor's storage, where its strides allow one."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from rushlight.graph import views
+from rushlight.graph.primitive import Shape, Sizes
+from rushlight.graph.shapes import broadcast, ceil_div, dense_strides, replaced, reshaped_strides
+from rushlight.tensor import arguments, cursor, dispatch
+from rushlight.tensor.arguments import Dims
+from rushlight.tensor.cursor import Cursor
+from rushlight.tensor.dispatch import View
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+
+def detach(input: Tensor) -> Tensor:
+    """The same storage without the history."""
+    if input._sparse is not None:
+        return input
+    dispatch.notice(input)
+    view = input._view and View(input._view.path, input._view.offset)
+    return cursor.alias(input, view, input._shape, input._strides)
+
+
+def _completed(name: str, input: Tensor, given: Sequence[Any]) -> Shape:
+    """A shape for the tensor's elements, with its -1 worked out."""
+    shape, count = arguments.integers(name, given), math.prod(input._shape)
+    if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
+        full = replaced(shape, shape.index(-1), count // known)
+    else:
+        full = shape
+    if math.prod(full) != count or min(full, default=0) < 0:
+        raise RuntimeError(
+            f"{name}: shape {shape} is invalid for {input._shape}, which has {count} elements"
+        )
+    return full
+
+
+def _viewed(input: Tensor, shape: Shape) -> Tensor | None:
+    at = Cursor(input)
+    if input._strides is None:
+        return at.reshape(shape, dense_strides(shape)).tensor()
+    strides = reshaped_strides(at.shape, at.strides, shape)
+    return None if strides is None else at.reshape(shape, strides).tensor()
+
+
+def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
+    """The same elements in another shape, without a copy. One size may be -1."""
+    if len(shape) == 1 and isinstance(shape[0], type(input.dtype)):
+        arguments.not_built("view", dtype=True)
+    result = _viewed(input, _completed("view", input, shape))
+    if result is None:
+        raise RuntimeError(
+            f"view: {input._shape} with strides {input.stride()} cannot be seen as "
+            f"{arguments.integers('view', shape)} without a copy; use reshape"
+        )
+    return result
+
+
+def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
+    """The same elements in another shape: a view if possible, else a copy. One size may be -1."""
+    full = _completed("reshape", input, (shape,))
+    result = _viewed(input, full)
+    return in_shape(input, full) if result is None else result
+
+
+def in_shape(input: Tensor, shape: Shape) -> Tensor:
+    """The same values as a new row-major tensor, which is no view. It costs no copy."""
+    return dispatch.apply(views.RESHAPE, (input,), Sizes(shape))
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    shape = input._shape
+    start, end = (arguments.axis("flatten", each, len(shape)) for each in (start_dim, end_dim))
+    if start > end:
+        raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
+    if start == end and shape:
+        return input
+    return reshape(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    axis = arguments.axis("unflatten", dim, input.ndim)
+    if not sizes or not input._shape:
+        raise RuntimeError("unflatten: needs a dimension to split, and sizes to split it into")
+    return view(input, replaced(input._shape, axis, *sizes))
+
+
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    return Cursor(input).unsqueeze(arguments.axis("unsqueeze", dim, input.ndim + 1)).tensor()
+
+
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+    at = Cursor(input)
+    chosen = () if dim in ((), []) else arguments.axes("squeeze", dim, input.ndim)
+    kept = [i for i, size in enumerate(at.shape) if size != 1 or i not in chosen]
+    return at.reshape(tuple(at.shape[i] for i in kept), tuple(at.strides[i] for i in kept)).tensor()
+
+
+def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
+    order = tuple(arguments.axis("permute", each, input.ndim) for each in dims)
+    if sorted(order) != list(range(input.ndim)):
+        raise RuntimeError(f"permute: {tuple(dims)} is not an order of {input.ndim} dimensions")
+    return Cursor(input).permute(order).tensor()
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    a, b = (arguments.axis("transpose", each, input.ndim) for each in (dim0, dim1))
+    order = tuple([b if i == a else a if i == b else i for i in range(input.ndim)])
+    return Cursor(input).permute(order).tensor()
+
+
+def t(input: Tensor) -> Tensor:
+    if input.ndim > 2:
+        raise RuntimeError(f"t: expected at most 2 dimensions, got {input._shape}; use transpose")
+    return transpose(input, 0, -1)
+
+
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    moved, places = (
+        [arguments.axis("movedim", each, input.ndim) for each in arguments.integers("movedim", [x])]
+        for x in (source, destination)
+    )
+    if not len(moved) == len(places) == len(set(moved)) == len(set(places)):
+        raise RuntimeError(f"movedim: cannot move {source} to {destination}")
+    rest = iter([i for i in range(input.ndim) if i not in moved])
+    order = [moved[places.index(i)] if i in places else next(rest) for i in range(input.ndim)]
+    return permute(input, order)
+
+
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """Repeat dimensions of size 1, and add leading ones, without a copy. -1 keeps a size."""
+    wanted, at = arguments.integers("expand", (size,)), Cursor(input)
+    shape, strides, extra = list(wanted), [0] * len(wanted), len(wanted) - len(at.shape)
+    error = RuntimeError(f"expand: {at.shape} cannot be expanded to {wanted}")
+    if extra < 0:
+        raise error
+    for i in reversed(range(len(wanted))):
+        if i >= extra:
+            old, stride = at.shape[i - extra], at.strides[i - extra]
+            shape[i] = old if wanted[i] == -1 else wanted[i]
+        else:
+            old, stride = 1, shape[i + 1] * strides[i + 1] if at.shape else 0
+        if shape[i] < 0 or old not in (1, shape[i]):
+            raise error
+        strides[i] = stride if old == shape[i] else 0
+    return at.expand(arguments.new_shape("expand", shape), tuple(strides)).tensor()
+
+
+def expanded(input: Tensor, shape: Shape) -> Tensor:
+    return input if input._shape == shape else broadcast_to(input, shape)
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    shape = broadcast("broadcast_tensors", *(each._shape for each in tensors))
+    return tuple(expanded(each, shape) for each in tensors)
+
+
+def _along(name: str, input: Tensor, dim: int) -> tuple[int, int]:
+    """An axis that must exist, and its size."""
+    if not input._shape:
+        error = IndexError if name in ("select", "unbind") else RuntimeError
+        raise error(f"{name}: needs a tensor with at least one dimension")
+    axis = arguments.axis(name, dim, input.ndim)
+    return axis, input._shape[axis]
+
+
+def position(name: str, index: Any, axis: int, size: int) -> int:
+    """An index counted from the front."""
+    at = operator.index(index)
+    if not -size <= at < size:
+        raise IndexError(
+            f"{name}: index {at} is out of bounds for dimension {axis} with size {size}"
+        )
+    return at % size
+
+
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    axis, size = _along("select", input, dim)
+    return Cursor(input).select(axis, position("select", index, axis, size)).tensor()
+
+
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    axis, size = _along("narrow", input, dim)
+    start, length = operator.index(start), operator.index(length)
+    if not -size <= start <= size:
+        raise IndexError(f"narrow: start {start} is out of range for a dimension of size {size}")
+    start += size if start < 0 else 0
+    if length < 0 or start + length > size:
+        raise RuntimeError(f"narrow: {length} elements from {start} do not fit in {size}")
+    return Cursor(input).slice(axis, start, length).tensor()
+
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    axis, size = _along("unbind", input, dim)
+    return tuple(Cursor(input).select(axis, i).tensor() for i in range(size))
+
+
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of equal length, the last perhaps shorter, or of the lengths listed."""
+    axis, size = _along("split", tensor, dim)
+    if isinstance(split_size_or_sections, Sequence):
+        lengths = arguments.integers("split", (split_size_or_sections,))
+    else:
+        most = operator.index(split_size_or_sections)
+        lengths = tuple(min(most, size - i) for i in range(0, size, most)) if most > 0 else ()
+        lengths = lengths or (min(most, 0),)
+    if sum(lengths) != size or min(lengths, default=0) < 0:
+        raise RuntimeError(f"split: cannot split a size of {size} by {split_size_or_sections}")
+    parts, start = [], 0
+    for length in lengths:
+        parts.append(Cursor(tensor).slice(axis, start, length).tensor())
+        start += length
+    return tuple(parts)
+
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    _, size = _along("chunk", input, dim)
+    if chunks <= 0:
+        raise RuntimeError(f"chunk: chunks must be positive, not {chunks}")
+    return split(input, ceil_div(size, chunks) if size else [0] * chunks, dim)
