@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from rushlight import dtypes
 from rushlight.compiler.nests import Loop, with_loops
 from rushlight.compiler.reduce import COLUMN_BLOCK
-from rushlight.compiler.refs import Ref, Space
+from rushlight.compiler.refs import Buffer, Ref, Space
 from rushlight.compiler.symbols import greatest, hint, is_one, least
 from rushlight.compiler.tasks import Form, Launch, Nest
 from rushlight.graph.primitive import Primitive, Shape
@@ -65,8 +65,8 @@ class NestKernel(NamedTuple):
     stores: tuple[tuple[int, int], ...]
 
 
-def launch(nest: Nest, stored: Container[Any]) -> Launch:
-    nest = _canonical(nest)
+def launch(nest: Nest, stored: Container[Buffer]) -> Launch:
+    nest = _canonical(nest, stored)
     operands: list[Ref] = []
     statements: list[Statement] = []
     known: list[tuple[Ref, int]] = []
@@ -112,17 +112,36 @@ def launch(nest: Nest, stored: Container[Any]) -> Launch:
     return Launch(kernel, tuple(operands), extents, chunks, prelude=nest.producer)
 
 
-def _canonical(nest: Nest) -> Nest:
-    """The nest with a reduced axis where the kernels expect it, and no needless loops."""
+def _canonical(nest: Nest, stored: Container[Buffer]) -> Nest:
+    """The nest with its loops in the order that its kernel expects, and no needless ones."""
     order = list(range(len(nest.domain)))
     if nest.producer is not None:
         order = [axis for axis in order[:-2] if not is_one(nest.domain[axis])] + order[-2:]
     elif nest.axis is not None and nest.form is not Form.SCATTER:
         order.remove(nest.axis)
         order.insert(len(order) - (nest.form is Form.COLUMNS), nest.axis)
+    elif nest.form is Form.MAP and len(order) > 1:
+        order = _best_order(nest, stored)
     result = with_loops(nest, [Loop(axis, nest.domain[axis]) for axis in order])
     result.blocks = nest.blocks and tuple(nest.blocks[axis] for axis in order)
     return result
+
+
+def _best_order(nest: Nest, stored: Container[Buffer]) -> list[int]:
+    """Follow the operand whose innermost axis leaves the fewest others to gather or scatter."""
+    touched = {
+        ref: None for each in nest.body for ref, _ in each.accesses() if ref.buffer in stored
+    }
+
+    def scattered(axis: int) -> int:
+        return sum(ref.strides[axis] != 0 and ref.strides[axis] != 1 for ref in touched)
+
+    own = list(range(len(nest.domain)))
+    if scattered(own[-1]) == 0:
+        return own
+    others = [list(ref.order) for ref in touched if ref.is_dense]
+    long_enough = [order for order in others if nest.domain[order[-1]] >= _INNER_UNIT]
+    return min([own, *long_enough], key=lambda order: scattered(order[-1]))
 
 
 def _describe(ref: Ref) -> Operand:

@@ -66,7 +66,7 @@ class Symbol:
         return self.value
 
     def __bool__(self) -> bool:
-        return not self == 0
+        return self != 0
 
     def __neg__(self) -> Any:
         return self * -1

@@ -57,6 +57,8 @@ class Launch:
     results: tuple[Ref, ...] = ()
     #: Runs on each chunk just before, on the same thread.
     prelude: Launch | None = None
+    #: Its one result follows from its first operand alone, and only products read it.
+    is_cacheable: bool = False
 
     def reads(self) -> list[Buffer]:
         return [each.buffer for each in self.operands if all(each is not r for r in self.results)]

@@ -4,9 +4,7 @@ Operands are in PyTorch's order, (N, C, H, W), but all the work is done with cha
 that is how the results come to be stored.
 """
 
-import functools
 import math
-import operator
 from typing import NamedTuple
 
 from rushlight.graph import views
@@ -72,7 +70,8 @@ def _correlate(windows: Value, filters: Value) -> Value:
     groups, rows, columns, inputs, outputs = filters.shape
     if inputs == 1 and outputs == 1 and rows * columns <= UNROLLED_TAPS:
         weights = filters.move(0, -1).reshape((1, 1, 1, rows, columns, groups))
-        return functools.reduce(operator.add, map(operator.mul, taps(windows), taps(weights)))
+        first, *rest = (x * w for x, w in zip(taps(windows), taps(weights), strict=True))
+        return sum(rest, first)
     matrix = filters.reshape((groups, rows * columns * inputs, outputs))
     y = CONTRACT(_by_group(windows, groups), matrix, attrs=3)
     return y.move(0, 1).reshape((*windows.shape[:3], groups * outputs))

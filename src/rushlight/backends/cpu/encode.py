@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,18 @@ from rushlight.graph.primitive import Array
 _ZERO, ARENA = 0, 1
 #: The result of the last `RETURN`. Any other is the number of a host step.
 FINISHED = -1
+
+
+class Derivation(NamedTuple):
+    """A launch that reads one input and nothing else, so that its result can be cached."""
+
+    launch: Launch
+    input: int
+    #: Where its result lies in the arena when it is not cached.
+    arena_offset: int
+    #: The positions of its result's address, and of its number of chunks after `entry`.
+    address_word: int
+    chunks_word: int
 
 
 class Template:
@@ -43,6 +56,7 @@ class Template:
 
         #: Each host step, with the first of the words that hold its operands' addresses.
         self.host_steps: list[tuple[HostStep, int]] = []
+        self.derivations: list[Derivation] = []
         self.chunk_counts: list[int] = []
         self._kernels: list[Code] = []  # held so that they stay mapped
         self._values: list[int] = [0] * (ARENA + 1 + len(given))
@@ -73,9 +87,7 @@ class Template:
     def _encode(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
             if isinstance(task, Launch):
-                prelude = self._call(task.prelude) if task.prelude else ()
-                self._instruction(Op.LAUNCH, task.chunks, *self._call(task), *prelude)
-                self.chunk_counts.append(task.chunks)
+                self._launch(task)
             elif isinstance(task, HostStep):
                 self.host_steps.append((task, self._arguments(task.sources + task.targets, ())))
                 self._instruction(Op.RETURN, len(self.host_steps) - 1)
@@ -87,6 +99,19 @@ class Template:
                 self._encode(task.tasks)
                 self._jumps.append(len(self._code) + 3)
                 self._instruction(Op.REPEAT, counter, task.count, top)
+
+    def _launch(self, launch: Launch) -> None:
+        source = _only_input(launch)
+        if source is not None:
+            result = launch.results[0].buffer
+            address = self._homes[result] = self._arguments((), (0,))
+        prelude = self._call(launch.prelude) if launch.prelude else ()
+        call = self._call(launch)
+        if source is not None:
+            offset, chunks = self._offsets[result], len(self._code) + 1
+            self.derivations.append(Derivation(launch, source, offset, address, chunks))
+        self._instruction(Op.LAUNCH, launch.chunks, *call, *prelude)
+        self.chunk_counts.append(launch.chunks)
 
     def _call(self, launch: Launch) -> tuple[int, int]:
         self._kernels.append(self._load(launch.kernel))
@@ -122,6 +147,13 @@ class Template:
 
     def _instruction(self, op: Op, *operands: int) -> None:
         self._code += [int(op), *operands, *[0] * (INSTRUCTION_WORDS - 1 - len(operands))]
+
+
+def _only_input(launch: Launch) -> int | None:
+    if not launch.is_cacheable:
+        return None
+    source = launch.operands[0]
+    return None if source.shifts or source.buffer.donated else source.buffer.input
 
 
 def _format(buffer: Buffer) -> str:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rushlight.backends import memory
-from rushlight.backends.cpu.encode import ARENA, FINISHED, Template
+from rushlight.backends.cpu import constants
+from rushlight.backends.cpu.encode import ARENA, FINISHED, Derivation, Template
 from rushlight.backends.cpu.pool import Pool
 from rushlight.backends.memory import Block
 from rushlight.backends.reference.interpreter import evaluate as interpret
@@ -47,6 +48,7 @@ class CompiledPlan:
             (step, first, [self._layout(ref) for ref in step.sources + step.targets])
             for step, first in template.host_steps
         ]
+        self._derivations = list(map(self._bound, template.derivations))
 
     def allocate(self) -> tuple[int, list[Block]]:
         return self._arena.reserve(self._arena_bytes), list(map(memory.allocate, self._new))
@@ -55,17 +57,37 @@ class CompiledPlan:
         arena, new = allocation
         given = [each.address if each.__class__ is Block else each for each in (*inputs, *new)]
         self._template.header.pack_into(self._words.data, 8 * ARENA, arena, *given)
+        used = self._place_constants(inputs, arena) if self._derivations else ()
         position = self._template.entry
         while True:
             reason, position = self._pool.walk(self._address, position, self._parallel)
             if reason == FINISHED:
                 break
             self._run_on_host(reason)
+        for constant in used:
+            constant.is_ready = True
         fresh = iter(new)
         return [
             next(fresh) if donor is None else _inherit(inputs[donor], of)
             for of, donor in self._outputs
         ]
+
+    def _bound(self, derivation: Derivation) -> tuple[Derivation, Hashable, Sizes]:
+        launch = derivation.launch
+        recipe = launch.kernel, self._sizes((launch.operands[0].offset, *launch.extents))
+        sizes = launch.results[0].buffer.nbytes, derivation.arena_offset, launch.chunks
+        return derivation, recipe, self._sizes(sizes)
+
+    def _place_constants(self, inputs: Sequence[Any], arena: int) -> list[constants.Constant]:
+        """Skip the launches whose results are cached. Gives the constants, for the run to hold."""
+        words, used = self._words.data, []
+        for derivation, recipe, (nbytes, offset, chunks) in self._derivations:
+            constant = constants.lookup(inputs[derivation.input], recipe, nbytes)
+            is_ready = constant is not None and constant.is_ready
+            words[derivation.address_word] = constant.address if constant else arena + offset
+            words[self._template.entry + derivation.chunks_word] = 0 if is_ready else chunks
+            used += [constant] if constant else []
+        return used
 
     def _sizes(self, extents: Sequence[int]) -> Sizes:
         return Sizes([evaluate(each, self._values) for each in extents])
@@ -95,6 +117,7 @@ def _at(address: int, of: Signature) -> Array:
 
 def _inherit(donor: Block, of: Signature) -> Block:
     """An output in the memory of a donated input."""
+    donor.derived = None
     if donor.layout is of:
         return donor
     return Block(memory.over(donor.array.ravel(order="K"), of), of, donor.address)

@@ -60,7 +60,7 @@ class Pool:
         self._scratch, scratch = memory.raw(threads * SCRATCH_BYTES)
         block, self._address = memory.raw(8 * runner.shared_words(threads))
         block[:] = 0
-        self._shared = memoryview(block.view(np.int64))
+        self._shared = block.view(np.int64).data
         self._shared[runner.THREADS], self._shared[runner.SCRATCH] = threads, scratch
         self._shared[runner.SPINS] = _TRIAL_SPINS
         self._shared[runner.SPINS] = int(_TRIAL_SPINS * _SPIN_SECONDS / self._time_idling())

@@ -1,7 +1,7 @@
 """Generate the kernel that leaves one block of a product in scratch memory.
 
     chunk: (part of K, batch, batch, block of M, block of N)
-      for each DEPTH_BLOCK of the part:
+      for each depth block of the part:
         for each panel of the block's columns:     the panel of B stays in L1
           for each tile of the block's rows:       the block of A stays in L2
             block[tile] += A[tile rows, depth] @ B[depth, panel]
@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rushlight.backends.cpu import tiles
-from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel, digits, dot
+from rushlight.backends.cpu.abi import Kernel, digits, divide, dot
 from rushlight.backends.cpu.target import Target
 from rushlight.ir.builder import Expr, Variable
 from rushlight.ir.function import Function
@@ -22,13 +22,24 @@ from rushlight.ir.types import I64, in_memory
 
 #: How many axes of A may make up M, and how many K.
 AXES = 3
+#: The tallest block that can be staged.
+MOST_STAGED_ROWS = 192
+
+# Scratch memory holds the block of results, two tables of offsets into A, and a staged block of A.
+_ROW_TABLE = 8 * tiles.MOST_BLOCK_ELEMENTS
+_DEPTH_TABLE = _ROW_TABLE + 8 * (tiles.MOST_ROWS + 32)
+_STAGE = _DEPTH_TABLE + 8 * (tiles.DEPTH_BLOCK + 32)
 _TABLE_LANES = 4
-_TABLE_BYTES = 8 << 10
-_ROW_TABLE, _DEPTH_TABLE = SCRATCH_BYTES - 2 * _TABLE_BYTES, SCRATCH_BYTES - _TABLE_BYTES
+#: A staged strip has one slot of this many elements for each step of the depth.
+_SLOT = 8
+_STRIP = (tiles.DEPTH_BLOCK + 2) * _SLOT
 
 
 class Product(NamedTuple):
     tile: tiles.Tile
+    #: A's rows are adjacent and its columns far apart, as in a weight's gradient. Read in place,
+    #: a tile's elements would crowd into a few cache sets, so each block is first copied.
+    staged: bool = False
 
     def generate(self, _: Target) -> Function:
         k, tile = Kernel(), self.tile
@@ -37,43 +48,71 @@ class Product(NamedTuple):
         sizes, blocks = k.words(5), k.words(5)
         a_batch, b_batch = k.words(2), k.words(2)
         row_axes, depth_axes = [(k.words(AXES), k.words(AXES)) for _ in range(2)]
-        panel_stride, pitch, block_pitch = k.words(3)
+        panel_stride, pitch, block_pitch, depth_block = k.words(4)
 
         (shallow, deep), *batch, (top, bottom), (left, right) = k.box(sizes, blocks)
         a += dot([start for start, _ in batch], a_batch)
         b += dot([start for start, _ in batch], b_batch)
-        block, height = k.scratch(element), bottom - top
+        height = bottom - top
         row_table, depth_table = k.scratch(I64, _ROW_TABLE), k.scratch(I64, _DEPTH_TABLE)
-        _tabulate(k, row_table, top, height, *row_axes)
+        source = k.scratch(element, _STAGE) if self.staged else a
+        if self.staged:
+            with k.loop(height) as row:
+                strip = divide(row, tile.rows)
+                row_table[row] = strip * (_STRIP - tile.rows) + row
+        else:
+            _tabulate(k, row_table, top, height, *row_axes)
         with k.loop(height + tile.rows, start=height) as row:
             row_table[row] = row_table[height - 1]
 
-        with k.loop(deep, start=shallow, step=tiles.DEPTH_BLOCK) as first:
-            depth = (deep - first).at_most(tiles.DEPTH_BLOCK)
+        with k.loop(deep, start=shallow, step=depth_block) as first:
+            depth = (deep - first).at_most(depth_block)
             _tabulate(k, depth_table, first, depth, *depth_axes)
+            if self.staged:
+                self._stage(k, a + top, height, depth_table, depth, source)
             with k.loop(right, start=left, step=tile.width) as column:
-                panel = b + (column // tile.width * panel_stride + first * pitch)
-                row = Variable(k.index(0))
+                panel = b + (divide(column, tile.width) * panel_stride + first * pitch)
+                results = k.scratch(element) + (column - left)
+                done = Variable(k.index(0))
                 for tall, shorter in zip(tile.heights, (*tile.heights[1:], 0), strict=True):
                     with k.repeat():
-                        at = row.value
-                        k.leave_if(height - at <= shorter)
-                        rows = [a + row_table[at + r] for r in range(tall)]
+                        k.leave_if(height - done.value <= shorter)
+                        rows = [source + row_table[done.value + r] for r in range(tall)]
                         sums = tiles.multiply(k, tile, rows, depth_table, depth, panel, pitch)
-                        corner = block + (at * block_pitch + column - left)
-                        places = [
-                            (corner + (block_pitch * r + v * tile.lanes), total)
-                            for r, row_sums in enumerate(sums)
-                            for v, total in enumerate(row_sums)
-                        ]
-                        with k.when(first.equals(shallow)):
-                            for place, total in places:
-                                place.store(total)
-                        with k.otherwise():
-                            for place, total in places:
-                                place.store(place.load(tile.lanes) + total)
-                        row.value = at + tall
+                        corner = results + done.value * block_pitch
+                        _deposit(k, sums, corner, block_pitch, first.equals(shallow))
+                        done.value += tall
         return k.function
+
+    def _stage(
+        self, k: Kernel, a: Expr, height: Expr, depth_table: Expr, depth: Expr, stage: Expr
+    ) -> None:
+        """Copy a block of A into one strip for each tile, and point the depth table at the copy."""
+        whole = divide((height - _SLOT + self.tile.rows).at_least(0), self.tile.rows)
+        with k.loop(depth) as i:
+            line, slot = Variable(a + depth_table[i]), Variable(stage + i * _SLOT)
+            with k.loop(whole):
+                slot.value.store(line.value.load(_SLOT))
+                line.value, slot.value = line.value + self.tile.rows, slot.value + _STRIP
+            with k.loop(height, start=whole * self.tile.rows, step=self.tile.rows) as row:
+                slot.value.store(line.value.load(_SLOT, k.first_lanes(height - row, _SLOT)))
+                line.value, slot.value = line.value + self.tile.rows, slot.value + _STRIP
+            depth_table[i] = i * _SLOT
+
+
+def _deposit(k: Kernel, sums: list[list[Expr]], corner: Expr, pitch: Expr, is_first: Expr) -> None:
+    """Store a tile's sums in the block, or add them to those of the depth before."""
+    places = [
+        (corner + (pitch * r + v * total.type.lanes), total)
+        for r, row in enumerate(sums)
+        for v, total in enumerate(row)
+    ]
+    with k.when(is_first):
+        for place, total in places:
+            place.store(total)
+    with k.otherwise():
+        for place, total in places:
+            place.store(place.load(total.type.lanes) + total)
 
 
 def _tabulate(

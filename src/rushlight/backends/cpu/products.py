@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rushlight.backends.cpu import tiles
 from rushlight.backends.cpu.pack_kernel import Pack
-from rushlight.backends.cpu.product_kernel import AXES, Product
+from rushlight.backends.cpu.product_kernel import AXES, MOST_STAGED_ROWS, Product
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler import reduce
 from rushlight.compiler.emitter import Emitter
@@ -21,16 +21,18 @@ from rushlight.graph.shapes import ceil_div, dense_strides
 _CHUNK_WORK = 1 << 17
 _CHUNKS = 16
 #: A product with few results and this many terms is shared out along K.
-_FEW_RESULTS, _MANY_TERMS = 40_000, 2048
+_FEW_RESULTS, _MANY_TERMS = 1 << 17, 2048
 #: The right operand is read in place if its rows lie at most so many bytes apart.
 _NEAR_ROWS = 256
+#: The left operand is staged if its columns lie at least so many bytes apart.
+_FAR_COLUMNS = 512
 _PACK_CHUNK_ELEMENTS = 1 << 14
 
 
-def contract(target: Target, out: Emitter, row_axes: int | None, a: Ref, b: Ref) -> Ref:
-    """See `CONTRACT`. `row_axes` is None for a plain matmul."""
+def contract(target: Target, out: Emitter, row_rank: int | None, a: Ref, b: Ref) -> Ref:
+    """See `CONTRACT`. `row_rank` is None for a plain matmul."""
     batch, (depth, columns) = b.shape[:-2], b.shape[-2:]
-    divide = len(batch) + (row_axes or 1)
+    divide = len(batch) + (row_rank or 1)
     rows = math.prod(a.shape[len(batch) : divide])
     shape = (*batch, rows, columns)
     if a.numel == 0 or b.numel == 0:
@@ -51,20 +53,25 @@ def contract(target: Target, out: Emitter, row_axes: int | None, a: Ref, b: Ref)
         )
         parts = ceil_div(depth, span)
     domain = (parts, *pair, rows, columns)
-    height, width = _block(tile, math.prod(domain[:3]), rows, columns, span)
+    row_axes, depth_axes = (
+        _axes(a.shape[at], a.strides[at]) for at in (slice(2, divide), slice(divide, None))
+    )
+    staged = _wants_staging(row_axes, depth_axes, a.dtype.itemsize) and columns > tile.width
+    tallest = MOST_STAGED_ROWS if staged else tiles.MOST_ROWS
+    height, width = _block(tile, math.prod(domain[:3]), rows, columns, span, tallest)
     blocks = (1, 1, 1, height, width)
     extents = (
         *(depth, *domain[1:]),
         *(span, *blocks[1:]),
         *a.strides[:2],
         *panels.strides[:2],
-        *_axes(a.shape[2:divide], a.strides[2:divide]),
-        *_axes(a.shape[divide:], a.strides[divide:]),
-        *(panel_stride, pitch, width),
+        *row_axes,
+        *depth_axes,
+        *(panel_stride, pitch, width, tiles.depth_block(depth, columns)),
     )
     result = out.allocate(a.dtype, domain)
     block = Ref(Buffer(a.dtype, space=Space.TILE), domain, (0, 0, 0, width, 1))
-    product = Launch(Product(tile), (a, panels), extents, chunks=0)
+    product = Launch(Product(tile, staged), (a, panels), extents, chunks=0)
     body = [Assign(result, elementwise.copy, None, (block,))]
     out.emit(Nest(domain, body, producer=product, blocks=blocks))
     if span is not depth:
@@ -83,14 +90,21 @@ def _axes(shape: Shape, strides: Shape) -> Sequence[int]:
     return [size for size, _ in axes] + [stride for _, stride in axes]
 
 
-def _block(tile: tiles.Tile, copies: int, rows: int, columns: int, depth: int) -> tuple[int, int]:
+def _wants_staging(row_axes: Sequence[int], depth_axes: Sequence[int], itemsize: int) -> bool:
+    one_run = row_axes[AXES - 2] == 1 and row_axes[-1] == 1
+    return one_run and depth_axes[-1] * itemsize >= _FAR_COLUMNS
+
+
+def _block(
+    tile: tiles.Tile, copies: int, rows: int, columns: int, depth: int, tallest: int
+) -> tuple[int, int]:
     """The results that one chunk computes: as many as fit, while leaving enough chunks."""
     wanted = least(greatest(copies * rows * columns * depth // _CHUNK_WORK, 1), _CHUNKS)
     wanted = ceil_div(wanted, copies)
     panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
     across = ceil_div(panels, tiles.MOST_COLUMNS // tile.width)
-    tallest = tiles.MOST_BLOCK_ELEMENTS // (ceil_div(panels, across) * tile.width)
-    down = ceil_div(strips, least(tallest, tiles.MOST_ROWS) // tile.rows)
+    fitting = tiles.MOST_BLOCK_ELEMENTS // (ceil_div(panels, across) * tile.width)
+    down = ceil_div(strips, least(fitting, tallest) // tile.rows)
     # Further cuts go across the longer side, so that each thread reads its own part of the
     # larger operand.
     if rows > columns:
@@ -126,5 +140,5 @@ def _pack(out: Emitter, tile: tiles.Tile, b: Ref) -> Ref:
         room = room // blocks[axis]
     chunks = math.prod(map(ceil_div, sizes, blocks))
     extents = (*sizes, *blocks, *b.strides, columns)
-    out.emit(Launch(kernel, (b, packed), extents, chunks, results=(packed,)))
+    out.emit(Launch(kernel, (b, packed), extents, chunks, results=(packed,), is_cacheable=True))
     return packed

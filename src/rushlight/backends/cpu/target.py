@@ -13,6 +13,15 @@ class Target:
     triple: str
     cpu: str
     features: tuple[str, ...]
+    vector_bytes: int
+    vector_registers: int
+
+    @classmethod
+    def of(cls, triple: str, cpu: str, features: tuple[str, ...]) -> "Target":
+        if "+avx512f" in features:
+            return cls(triple, cpu, features, 64, 32)
+        registers = 16 if triple.startswith("x86") else 32
+        return cls(triple, cpu, features, 32 if "+avx" in features else 16, registers)
 
     @property
     def is_x86(self) -> bool:
@@ -21,16 +30,6 @@ class Target:
     @property
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
-
-    @functools.cached_property
-    def vector_bytes(self) -> int:
-        if "+avx512f" in self.features:
-            return 64
-        return 32 if "+avx" in self.features else 16
-
-    @functools.cached_property
-    def vector_registers(self) -> int:
-        return 32 if self.is_arm or "+avx512f" in self.features else 16
 
     def lanes(self, itemsize: int) -> int:
         return self.vector_bytes // itemsize
@@ -49,4 +48,4 @@ def host(disabled: tuple[str, ...] = ()) -> Target:
     )
     # LLVM applies features in order, and enabling one enables all that it implies.
     ordered = tuple(sorted(features, key=lambda each: (each[0] == "-", each)))
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), ordered)
+    return Target.of(llvm.get_process_triple(), llvm.get_host_cpu_name(), ordered)

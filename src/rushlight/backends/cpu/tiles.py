@@ -8,7 +8,7 @@ from rushlight import dtypes
 from rushlight.backends.cpu.target import Target
 from rushlight.ir.builder import Builder, Expr, Variable
 
-#: Terms that are summed in registers at a time. A panel of that depth stays in the L1 cache.
+#: The most terms that are summed in registers at a time. A panel so deep stays in the L1 cache.
 DEPTH_BLOCK = 256
 #: Limits on the block of results that one chunk builds in scratch memory.
 MOST_COLUMNS = 128
@@ -43,6 +43,11 @@ def choose(target: Target, dtype: dtypes.dtype, columns: int) -> Tile:
     return next((tile for tile in narrow if columns <= tile.width), widest)
 
 
+def depth_block(depth: int, columns: int) -> int:
+    """A long, narrow product reuses little of B, so it leaves more of the L1 cache to A."""
+    return DEPTH_BLOCK // 2 if depth >= 16 * DEPTH_BLOCK and columns <= 32 else DEPTH_BLOCK
+
+
 def multiply(
     k: Builder, tile: Tile, rows: list[Expr], offsets: Expr, depth: Expr, panel: Expr, pitch: Expr
 ) -> list[list[Expr]]:
@@ -54,9 +59,11 @@ def multiply(
     assert panel.type.pointee is not None
     zero = k.constant(0, panel.type.pointee.vector(tile.lanes))
     sums = [[Variable(zero) for _ in range(tile.vectors)] for _ in rows]
+    line = Variable(panel)
     with k.loop(depth) as i:
-        offset, line = offsets[i], panel + i * pitch
-        right = [(line + v * tile.lanes).load(tile.lanes) for v in range(tile.vectors)]
+        offset = offsets[i]
+        right = [(line.value + v * tile.lanes).load(tile.lanes) for v in range(tile.vectors)]
+        line.value += pitch
         for row, row_sums in zip(rows, sums, strict=True):
             left = row[offset].splat(tile.lanes)
             for total, vector in zip(row_sums, right, strict=True):

@@ -1,0 +1,191 @@
+"""Every kernel family at awkward sizes, with all its memory pressed against guard pages."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+import rushlight as rl
+from rushlight.backends import memory
+from rushlight.backends.cpu import backend, plan
+from rushlight.backends.cpu.target import host
+from rushlight.engine import execute
+from rushlight.graph.ordering import FIRST_OCCURRENCE
+from rushlight.tensor import dispatch
+from support import guard_pages
+
+# The last two have the vectors and tiles of AVX-512 and NEON, which LLVM maps to any processor.
+TARGETS = {
+    "host": host(),
+    "without-avx512": host(("avx512",)),
+    "64-byte-vectors": dataclasses.replace(host(), vector_bytes=64, vector_registers=32),
+    "16-byte-vectors": dataclasses.replace(host(), vector_bytes=16, vector_registers=32),
+}
+BACKENDS = {target: backend.CpuBackend(target) for target in TARGETS.values()}
+LENGTHS = [1, 7, 16, 17, 33]
+
+
+@pytest.fixture(params=TARGETS)
+def check(request, monkeypatch):
+    """Compare `function(framework, *tensors)` and its gradients with PyTorch in float64."""
+    monkeypatch.setattr(execute, "backend", lambda *_, **__: BACKENDS[TARGETS[request.param]])
+    rng = np.random.default_rng(0)
+
+    def run(function, *operands, dtype=np.float32, backward=False):
+        arrays = [
+            rng.standard_normal(x).astype(dtype) if isinstance(x, tuple) else x for x in operands
+        ]
+        wide = [torch.tensor(x.astype(np.float64) if x.dtype.kind == "f" else x) for x in arrays]
+        expected = function(
+            torch, *(x.requires_grad_(backward and x.is_floating_point()) for x in wide)
+        )
+        seed = rng.standard_normal(tuple(expected.shape)).astype(dtype)
+        if backward:
+            expected.backward(torch.tensor(seed).double())
+        for side in ("start", "end"):
+            _guard_allocations(monkeypatch, side)
+            ours = [guard_pages.tensor(x, side) for x in arrays]
+            result = function(
+                rl, *(x.requires_grad_(backward and x.is_floating_point()) for x in ours)
+            )
+            if backward:
+                result.backward(guard_pages.tensor(seed, side))
+            pairs = [
+                (x.grad, y.grad) for x, y in zip(ours, wide, strict=True) if y.grad is not None
+            ]
+            for got, want in [(result, expected), *pairs]:
+                _assert_close(dispatch.peek(got), want.detach().numpy())
+
+    return run
+
+
+def _guard_allocations(monkeypatch, side):
+    def allocate(of):
+        block, address = guard_pages.raw(of.type.numel * of.dtype.itemsize, side)
+        return memory.Block(memory.over(block, of), of, address)
+
+    def reserve(arena, nbytes):
+        arena.guarded, address = guard_pages.raw(nbytes, side)
+        return address
+
+    monkeypatch.setattr(memory, "allocate", allocate)
+    monkeypatch.setattr(plan.Arena, "reserve", reserve)
+
+
+def _assert_close(got, want):
+    assert got.shape == want.shape
+    if got.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want)
+    else:
+        unit = 30 * np.finfo(got.dtype).eps
+        np.testing.assert_allclose(got, want, rtol=0, atol=unit * np.abs(want).max(initial=1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_elementwise_bodies_and_tails(check, dtype):
+    for n in [*LENGTHS, 70_001]:
+        check(lambda fw, a, b: (a * b).tanh() + a, (n,), (n,), dtype=dtype)
+    for n in LENGTHS:
+        check(lambda fw, a, b, c: a.T * b + c, (n, 5), (n,), (5, 1), dtype=dtype)
+
+
+def test_narrow_and_integer_types(check):
+    rng = np.random.default_rng(1)
+    for n in LENGTHS:
+        small, flags = rng.integers(0, 255, n, np.uint8), rng.random(n) < 0.5
+        check(lambda fw, a, m: fw.where(m, a + 200, a // 3), small, flags)
+        check(lambda fw, a, m: (a.long() * 7 % 5 > 1) ^ m, small, flags)
+        check(lambda fw, m: m.view(-1, 1).expand(-1, 3).any(0), flags)
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_reductions(check, axis):
+    for shape in [(2, 7), (17, 33), (3, 1031), (4099, 9), (2, 40_003)]:
+        check(lambda fw, x: (x * x).sum(axis), shape)
+        check(lambda fw, x: x.T.amax(() if axis is None else axis), shape)
+        check(lambda fw, x: x.argmin(axis), shape)
+
+
+SIZES = [
+    (2, 3, 2),
+    (5, 1, 7),
+    (7, 17, 9),
+    (13, 257, 33),
+    (100, 173, 301),
+    (197, 40, 70),
+    (9, 2309, 35),
+]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_in_every_layout(check, dtype):
+    for m, k, n in [*SIZES, (1, 70, 64), (33, 64, 64)]:
+        check(lambda fw, a, b: a @ b, (m, k), (k, n), dtype=dtype)
+        check(lambda fw, a, b: a.T @ b.T, (k, m), (n, k), dtype=dtype)
+    check(lambda fw, a, b: a[::2, ::3] @ b[1::2, ::2], (25, 51), (34, 39), dtype=dtype)
+    check(lambda fw, a, b: a @ b, (2, 3, 2, 5, 9), (3, 1, 9, 19), dtype=dtype)
+
+
+def test_integer_product(check):
+    rng = np.random.default_rng(2)
+    check(lambda fw, a, b: a @ b, rng.integers(-99, 99, (7, 19)), rng.integers(-99, 99, (19, 21)))
+
+
+def test_empty_product_on_dirty_memory(check):
+    check(lambda fw, a, b: a @ b, (2, 0), (0, 3))
+
+
+@pytest.mark.parametrize(
+    ("image", "weight", "options"),
+    [
+        ((2, 3, 9, 7), (5, 3, 3, 3), {"padding": 1}),
+        ((3, 17, 30, 29), (19, 17, 3, 2), {"stride": (2, 1), "dilation": (1, 2)}),
+        ((1, 6, 8, 5), (9, 2, 2, 3), {"groups": 3, "stride": 3, "padding": 2}),
+        ((2, 9, 6, 7), (9, 1, 3, 3), {"groups": 9}),
+    ],
+)
+def test_convolution(check, image, weight, options):
+    check(lambda fw, x, w: fw.nn.functional.conv2d(x, w, **options), image, weight, backward=True)
+
+
+def test_pooling(check):
+    for window, stride in [(2, 2), (3, 2)]:
+        check(
+            lambda fw, x, w=window, s=stride: fw.nn.functional.max_pool2d(x, w, s),
+            (2, 9, 7, 11),
+            backward=True,
+        )
+
+
+def test_gather_and_scatter(check):
+    rng = np.random.default_rng(3)
+    for n in LENGTHS:
+        ids = np.append(rng.integers(0, 5, 30), [0, 4])
+        check(lambda fw, t, i: fw.nn.functional.embedding(i, t), (5, n), ids, backward=True)
+        check(lambda fw, t, i: t.gather(1, i), (3, 5), rng.integers(0, 5, (3, n)), backward=True)
+
+
+def test_loop(check):
+    def lstm(fw, x, *weights):
+        layer = fw.nn.LSTM(5, 9)
+        for name, weight in zip(list(layer._parameters), weights, strict=True):
+            delattr(layer, name)
+            setattr(layer, name, weight)
+        return layer(x)[0]
+
+    check(lstm, (4, 3, 5), (36, 5), (36, 9), (36,), (36,), backward=True)
+
+
+def test_host_step_between_kernels(check):
+    check(lambda fw, x: (x * 2).T.sort(1).values.cumsum(0) + 1, (17, 5), backward=True)
+
+
+def test_first_occurrence(check):
+    def first(fw, ids):
+        if fw is rl:
+            return dispatch.apply(FIRST_OCCURRENCE, (ids,))
+        return torch.tensor([ids.tolist().index(each) for each in ids.tolist()])
+
+    for n in [*LENGTHS, 500]:
+        check(first, np.random.default_rng(n).integers(-n, n, n) << 40)
