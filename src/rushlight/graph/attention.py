@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rushlight.graph.elementwise import where
 from rushlight.graph.primitive import Call, Gradients, Primitive, TensorType
-from rushlight.graph.products import matmul
+from rushlight.graph.products import TRIANGULAR_MATMUL, Triangle, matmul
 from rushlight.graph.softmax import softmax, softmax_backward
 from rushlight.graph.value import Value
 
@@ -15,6 +15,10 @@ class Attention(NamedTuple):
     #: Whether to add the bias to the scores, and to multiply the weights by the dropout mask.
     biased: bool
     dropped: bool
+
+    def product(self, a: Value, b: Value, triangle: Triangle) -> Value:
+        """A product, half of which a causal mask makes zero or unwanted."""
+        return TRIANGULAR_MATMUL(a, b, attrs=triangle) if self.causal else matmul(a, b)
 
 
 def _attention_type(
@@ -27,22 +31,23 @@ def _attention_type(
 def _attention(
     attrs: Attention, q: Value, k: Value, v: Value, scale: Value, bias: Value, mask: Value
 ) -> tuple[Value, Value]:
-    scores = matmul(q, k.mT) * scale
+    scores = attrs.product(q, k.mT, "result") * scale
     if attrs.biased:
         scores = scores + bias
     if attrs.causal:
         scores = where(q.iota(k.shape[-2]) <= q.iota(q.shape[-2], 1), scores, -math.inf)
     weights = softmax(len(q.shape) - 1, scores, empty_rows=True)
-    return matmul(weights * mask if attrs.dropped else weights, v), weights
+    return attrs.product(weights * mask if attrs.dropped else weights, v, "lower"), weights
 
 
 def _attention_backward(
     attrs: Attention, g: Value, q: Value, k: Value, v: Value, scale: Value, mask: Value, p: Value
 ) -> tuple[Value, ...]:
-    value_gradient = matmul((p * mask if attrs.dropped else p).mT, g)
-    dp = matmul(g, v.mT)
+    value_gradient = attrs.product((p * mask if attrs.dropped else p).mT, g, "upper")
+    dp = attrs.product(g, v.mT, "result")
     ds = softmax_backward(len(q.shape) - 1, dp * mask if attrs.dropped else dp, p)
-    return matmul(ds, k) * scale, matmul(ds.mT, q) * scale, value_gradient, ds
+    query_gradient = attrs.product(ds, k, "lower") * scale
+    return query_gradient, attrs.product(ds.mT, q, "upper") * scale, value_gradient, ds
 
 
 def _attention_gradient(call: Call, g: Value, _: None) -> Gradients:

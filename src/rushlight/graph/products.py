@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -53,6 +53,15 @@ MATMUL = Primitive(
     gradient=_matmul_gradient,
     saves=(0, 1),
     work=_matmul_work,
+)
+
+#: `lower` and `upper` promise that the left operand is zero outside that triangle. `result` says
+#: that only the result's lower triangle matters, and that the rest may be anything or zero.
+Triangle = Literal["lower", "upper", "result"]
+
+#: A matmul of which a back end may skip half. Attributes: a `Triangle`.
+TRIANGULAR_MATMUL = Primitive(
+    "triangular_matmul", MATMUL.infer, decomposition=lambda _, a, b: matmul(a, b)
 )
 
 

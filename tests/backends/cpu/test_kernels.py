@@ -189,3 +189,11 @@ def test_first_occurrence(check):
 
     for n in [*LENGTHS, 500]:
         check(first, np.random.default_rng(n).integers(-n, n, n) << 40)
+
+
+def test_causal_attention(check):
+    def attend(fw, q, k, v):
+        return fw.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    for queries, keys in [(7, 7), (33, 18), (18, 33), (301, 301)]:
+        check(attend, (2, queries, 9), (2, keys, 9), (2, keys, 19), backward=True)

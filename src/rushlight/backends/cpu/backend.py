@@ -17,7 +17,7 @@ from rushlight.compiler.lower import Rule
 from rushlight.compiler.schedule import Schedule, ScheduleCache
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive
-from rushlight.graph.products import CONTRACT, MATMUL
+from rushlight.graph.products import CONTRACT, MATMUL, TRIANGULAR_MATMUL
 from rushlight.graph.program import Program
 from rushlight.ir.function import Function
 
@@ -26,8 +26,12 @@ _MOST_KERNELS = 4096
 
 def rules(target: Target) -> dict[Primitive, Rule]:
     """The primitives that have kernels of their own here."""
-    contract = functools.partial(products.contract, target)
-    return {MATMUL: contract, CONTRACT: contract, FIRST_OCCURRENCE: first_occurrence}
+    return {
+        MATMUL: functools.partial(products.matmul, target),
+        TRIANGULAR_MATMUL: functools.partial(products.matmul, target),
+        CONTRACT: functools.partial(products.contract, target),
+        FIRST_OCCURRENCE: first_occurrence,
+    }
 
 
 def generate(kernel: Any, target: Target) -> Function:

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from rushlight.backends.cpu import tiles
 from rushlight.backends.cpu.abi import Kernel, digits, divide, dot
 from rushlight.backends.cpu.target import Target
-from rushlight.ir.builder import Expr, Variable
+from rushlight.graph.products import Triangle
+from rushlight.ir.builder import Expr, Operand, Variable
 from rushlight.ir.function import Function
 from rushlight.ir.types import I64, in_memory
 
@@ -40,6 +41,7 @@ class Product(NamedTuple):
     #: A's rows are adjacent and its columns far apart, as in a weight's gradient. Read in place,
     #: a tile's elements would crowd into a few cache sets, so each block is first copied.
     staged: bool = False
+    triangle: Triangle | None = None
 
     def generate(self, _: Target) -> Function:
         k, tile = Kernel(), self.tile
@@ -78,11 +80,26 @@ class Product(NamedTuple):
                     with k.repeat():
                         k.leave_if(height - done.value <= shorter)
                         rows = [source + row_table[done.value + r] for r in range(tall)]
-                        sums = tiles.multiply(k, tile, rows, depth_table, depth, panel, pitch)
+                        start, stop = self._terms(top + done.value, tall, column, first, depth)
+                        offsets, lines = depth_table + start, panel + pitch * start
+                        sums = tiles.multiply(k, tile, rows, offsets, stop - start, lines, pitch)
                         corner = results + done.value * block_pitch
                         _deposit(k, sums, corner, block_pitch, first.equals(shallow))
                         done.value += tall
         return k.function
+
+    def _terms(
+        self, row: Expr, tall: int, column: Expr, first: Expr, depth: Expr
+    ) -> tuple[Operand, Expr]:
+        """Which terms of a depth block can matter to the tile at a row and a column."""
+        match self.triangle:
+            case "lower":
+                return 0, depth.at_most(row + tall - first)
+            case "upper":
+                return (row - first).at_least(0), depth
+            case "result":
+                return 0, (column < row + tall).select(depth, 0)
+        return 0, depth
 
     def _stage(
         self, k: Kernel, a: Expr, height: Expr, depth_table: Expr, depth: Expr, stage: Expr

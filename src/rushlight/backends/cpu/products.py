@@ -14,6 +14,7 @@ from rushlight.compiler.symbols import greatest, least
 from rushlight.compiler.tasks import Assign, Launch, Nest
 from rushlight.graph import elementwise
 from rushlight.graph.primitive import Shape
+from rushlight.graph.products import Triangle
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div, dense_strides
 
@@ -29,10 +30,15 @@ _FAR_COLUMNS = 512
 _PACK_CHUNK_ELEMENTS = 1 << 14
 
 
-def contract(target: Target, out: Emitter, row_rank: int | None, a: Ref, b: Ref) -> Ref:
-    """See `CONTRACT`. `row_rank` is None for a plain matmul."""
+def matmul(target: Target, out: Emitter, triangle: Triangle | None, a: Ref, b: Ref) -> Ref:
+    return contract(target, out, 1, a, b, triangle)
+
+
+def contract(
+    target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref, triangle: Triangle | None = None
+) -> Ref:
     batch, (depth, columns) = b.shape[:-2], b.shape[-2:]
-    divide = len(batch) + (row_rank or 1)
+    divide = len(batch) + row_rank
     rows = math.prod(a.shape[len(batch) : divide])
     shape = (*batch, rows, columns)
     if a.numel == 0 or b.numel == 0:
@@ -71,7 +77,7 @@ def contract(target: Target, out: Emitter, row_rank: int | None, a: Ref, b: Ref)
     )
     result = out.allocate(a.dtype, domain)
     block = Ref(Buffer(a.dtype, space=Space.TILE), domain, (0, 0, 0, width, 1))
-    product = Launch(Product(tile, staged), (a, panels), extents, chunks=0)
+    product = Launch(Product(tile, staged, triangle), (a, panels), extents, chunks=0)
     body = [Assign(result, elementwise.copy, None, (block,))]
     out.emit(Nest(domain, body, producer=product, blocks=blocks))
     if span is not depth:
