@@ -16,31 +16,52 @@ from typing import Any, cast
 Binder = Callable[..., "list[int] | None"]
 
 
+#: For each operation, its source text and its function.
+_OPERATIONS: dict[str, tuple[str, Callable[[int, int], Any]]] = {
+    "+": ("{} + {}", operator.add),
+    "-": ("{} - {}", operator.sub),
+    "*": ("{} * {}", operator.mul),
+    "//": ("{} // {}", operator.floordiv),
+    "%": ("{} % {}", operator.mod),
+    "min": ("min({}, {})", min),
+    "max": ("max({}, {})", max),
+    "==": ("{} == {}", operator.eq),
+    "<": ("{} < {}", operator.lt),
+}
+
+
 class Symbols:
     """The log of one compilation."""
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        self._given = len(sizes)
-        self._formulas: dict[str, Symbol] = {}
-        #: Assignments and guards in the order in which they were met, without repeats.
-        self._lines: dict[str, None] = {}
+        self._given = self._count = len(sizes)
+        self._results: dict[tuple[str, int | str, int | str], Any] = {}
+        #: Assignments and guards in the order in which they were met.
+        self._lines: list[str] = []
         self.of = {size: cast(int, Symbol(self, number, size)) for number, size in enumerate(sizes)}
 
-    def derive(self, formula: str, value: int) -> Symbol:
-        symbol = self._formulas.get(formula)
-        if symbol is None:
-            number = self._given + len(self._formulas)
-            symbol = self._formulas[formula] = Symbol(self, number, value)
-            self._lines[f"{symbol.name} = {formula}"] = None
-        return symbol
-
-    def guard(self, condition: str, holds: bool) -> bool:
-        self._lines[f"if {'not ' if holds else ''}({condition}): return None"] = None
-        return holds
+    def apply(self, operation: str, a: Any, b: Any) -> Any:
+        """A symbol for arithmetic, or the outcome of a comparison. Each is logged once."""
+        key = (
+            operation,
+            a.name if a.__class__ is Symbol else a,
+            b.name if b.__class__ is Symbol else b,
+        )
+        result = self._results.get(key)
+        if result is None:
+            template, function = _OPERATIONS[operation]
+            formula, result = template.format(*key[1:]), function(hint(a), hint(b))
+            if operation in ("==", "<"):
+                self._lines.append(f"if {'not ' if result else ''}({formula}): return None")
+            else:
+                result, self._count = Symbol(self, self._count, result), self._count + 1
+                self._lines.append(f"{result.name} = {formula}")
+            self._results[key] = result
+        return result
 
     def binder(self) -> Binder:
         """The log as one straight-line function. Its source holds only names and integers."""
-        names = [f"s{number}" for number in range(self._given + len(self._formulas))]
+        names = [f"s{number}" for number in range(self._count)]
         lines = [*self._lines, f"return [{', '.join(names)}]"]
         scope: dict[str, Any] = {}
         exec(f"def bind({', '.join(names[: self._given])}):\n " + "\n ".join(lines), scope)
@@ -57,12 +78,9 @@ class Symbol:
     def __repr__(self) -> str:
         return f"{self.name}={self.value}"
 
-    def __hash__(self) -> int:
-        return id(self)
-
     def __index__(self) -> int:
         """Using the value itself ties the schedule to it."""
-        self.log.guard(f"{self.name} == {self.value}", True)
+        self.log.apply("==", self, self.value)
         return self.value
 
     def __bool__(self) -> bool:
@@ -72,45 +90,49 @@ class Symbol:
         return self * -1
 
     def __add__(self, other: Any) -> Any:
-        return self if _is(other, 0) else _combine("{} + {}", operator.add, self, other)
+        return self if _is(other, 0) else self.log.apply("+", self, other)
 
     def __mul__(self, other: Any) -> Any:
-        if _is(other, 0) or _is(other, 1):
+        if other.__class__ is not Symbol and other in (0, 1):
             return self if other else 0
-        return _combine("{} * {}", operator.mul, self, other)
+        return self.log.apply("*", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __sub__(self, other: Any) -> Any:
         if other is self or _is(other, 0):
             return 0 if other is self else self
-        return _combine("{} - {}", operator.sub, self, other)
+        return self.log.apply("-", self, other)
 
     def __rsub__(self, other: Any) -> Any:
-        return _combine("{} - {}", operator.sub, other, self)
+        return self.log.apply("-", other, self)
 
     def __floordiv__(self, other: Any) -> Any:
-        return self if _is(other, 1) else _combine("{} // {}", operator.floordiv, self, other)
+        return self if _is(other, 1) else self.log.apply("//", self, other)
 
     def __rfloordiv__(self, other: Any) -> Any:
-        return _combine("{} // {}", operator.floordiv, other, self)
+        return self.log.apply("//", other, self)
 
     def __mod__(self, other: Any) -> Any:
-        return 0 if _is(other, 1) else _combine("{} % {}", operator.mod, self, other)
+        return 0 if _is(other, 1) else self.log.apply("%", self, other)
 
     def __rmod__(self, other: Any) -> Any:
-        return _combine("{} % {}", operator.mod, other, self)
+        return self.log.apply("%", other, self)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, int | Symbol):
-            return False
-        return other is self or self._test("{} == {}", operator.eq, self, other)
+        comparable = isinstance(other, _EXTENTS)
+        return other is self or (comparable and self.log.apply("==", self, other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self.__eq__(other)
+
+    __hash__ = object.__hash__
 
     def __lt__(self, other: Any) -> bool:
-        return other is not self and self._test("{} < {}", operator.lt, self, other)
+        return other is not self and self.log.apply("<", self, other)
 
     def __gt__(self, other: Any) -> bool:
-        return other is not self and self._test("{} < {}", operator.lt, other, self)
+        return other is not self and self.log.apply("<", other, self)
 
     def __le__(self, other: Any) -> bool:
         return not self > other
@@ -118,8 +140,8 @@ class Symbol:
     def __ge__(self, other: Any) -> bool:
         return not self < other
 
-    def _test(self, template: str, test: Callable[[int, int], bool], a: Any, b: Any) -> bool:
-        return self.log.guard(template.format(_name(a), _name(b)), test(hint(a), hint(b)))
+
+_EXTENTS = int, Symbol
 
 
 def hint(extent: int | Symbol) -> int:
@@ -139,25 +161,20 @@ def is_one(extent: int | Symbol) -> bool:
 
 def least(a: int, b: int) -> int:
     """`min` as a formula rather than a guard."""
-    return a if a is b else cast(int, _combine("min({}, {})", min, a, b))
+    return a if a is b else _extreme("min", a, b)
 
 
 def greatest(a: int, b: int) -> int:
     """`max` as a formula rather than a guard."""
-    return a if a is b else cast(int, _combine("max({}, {})", max, a, b))
+    return a if a is b else _extreme("max", a, b)
 
 
 def _is(extent: object, number: int) -> bool:
     return isinstance(extent, int) and extent == number
 
 
-def _name(extent: int | Symbol) -> str:
-    return extent.name if isinstance(extent, Symbol) else str(int(extent))
-
-
-def _combine(template: str, function: Callable[[int, int], int], a: Any, b: Any) -> Any:
-    value = function(hint(a), hint(b))
+def _extreme(operation: str, a: Any, b: Any) -> int:
     symbol = a if isinstance(a, Symbol) else b
-    if not isinstance(symbol, Symbol):
-        return value
-    return symbol.log.derive(template.format(_name(a), _name(b)), value)
+    if isinstance(symbol, Symbol):
+        return cast(int, symbol.log.apply(operation, a, b))
+    return cast(int, _OPERATIONS[operation][1](a, b))
