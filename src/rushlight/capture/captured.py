@@ -5,20 +5,19 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-from rushlight.backends.memory import Block
 from rushlight.caching import BoundedCache
-from rushlight.capture import trees
+from rushlight.capture import drift, trees
+from rushlight.capture.arguments import signature
+from rushlight.capture.record import location, record
 from rushlight.capture.replay import Replay
-from rushlight.capture.tracer import Tracer
 from rushlight.engine import execute
 from rushlight.engine.flush import abandon, synchronize
-from rushlight.engine.node import Node, leaf, local
-from rushlight.engine.varying import VaryingFloat
+from rushlight.engine.node import local
 from rushlight.errors import CaptureError
 from rushlight.settings import settings
-from rushlight.tensor import Tensor, dispatch, metadata
+from rushlight.tensor import metadata
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -38,9 +37,11 @@ def capture(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result
     again and raise `CaptureError` if it records anything different. Reading a tensor's value
     inside the step raises too. The tensors returned are new at every call, and have no history.
     """
+    if not callable(step):
+        raise TypeError(f"capture: expected a function or a module, got {type(step).__name__}")
     captured = _Captured(step)
 
-    @functools.wraps(step)
+    @functools.wraps(step, updated=())
     def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         if local.recording.trace is not None or settings.eager:
             return step(*args, **kwargs)
@@ -59,104 +60,63 @@ class _Variant:
     #: Whether two recordings in a row have agreed.
     confirmed: bool = False
 
-
-class _Identity:
-    """An argument that counts as the same only if it is the same object."""
-
-    def __init__(self, value: object) -> None:
-        self._value = value
-
-    def __hash__(self) -> int:
-        return id(self._value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other._value is self._value
+    def is_due_for_check(self) -> bool:
+        return not self.confirmed or (self.calls + 1).bit_count() == 1
 
 
-def _is_input(value: object) -> bool:
-    return isinstance(value, Tensor) and not value.requires_grad and not value.is_sparse
-
-
-def _signature(value: Any) -> Hashable:
-    if _is_input(value):
-        return value._shape, value.dtype, value._strides
-    if isinstance(value, float):
-        return float
-    if isinstance(value, Tensor):
-        return _Identity(value)
-    if not isinstance(value, Hashable):
-        raise CaptureError(
-            f"capture: an argument is a {type(value).__name__}, which could change unnoticed; "
-            "pass arrays as tensors, and other values in tuples, lists or dicts"
-        )
-    return type(value), value
-
-
-class _Captured(Generic[_Result]):
-    def __init__(self, step: Callable[..., _Result]) -> None:
+class _Captured:
+    def __init__(self, step: Callable[..., Any]) -> None:
         self._step = step
         self._variants: BoundedCache[Hashable, list[_Variant]] = BoundedCache(_MOST_SIGNATURES)
-        #: The float arguments of the current call, by position. Their stand-ins read this.
-        self._floats: dict[int, float] = {}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        leaves: list[Any] = []
-        shape = trees.flatten((args, kwargs), leaves)
+        arguments: list[Any] = []
+        nesting = trees.flatten((args, kwargs), arguments)
         modes = local.recording.grad_enabled, metadata.get_default_dtype()
-        key = shape, modes, *map(_signature, leaves)
+        key = nesting, modes, *map(signature, arguments)
         with execute.lock:
             synchronize()
-            self._floats.update({n: x for n, x in enumerate(leaves) if isinstance(x, float)})
-            variants = self._variants.get(key) or []
-            variant = next((each for each in variants if each.replay.is_valid()), None)
-            if variant is None:
-                replay, outputs = self._record(shape, leaves)
-                self._variants.put(key, [_Variant(replay), *variants[: _MOST_VARIANTS - 1]])
-                return replay.run(leaves, outputs)
-            call = variant.calls + 1
-            if variant.confirmed and call & (call - 1):
-                variant.calls = call
-                return variant.replay.run(leaves)
-            return self._check(variant, shape, leaves)
+            for variant in self._variants.get(key) or ():
+                if not variant.replay.is_valid(arguments):
+                    continue
+                if variant.is_due_for_check():
+                    return self._check(variant, nesting, arguments)
+                variant.calls += 1
+                return variant.replay.run(arguments)
+            return self._add_variant(key, nesting, arguments)
 
-    def _check(self, variant: _Variant, shape: Hashable, leaves: list[Any]) -> Any:
+    def _add_variant(self, key: Hashable, nesting: Hashable, arguments: list[Any]) -> Any:
+        transcript, escaped = record(self._step, nesting, arguments)
+        replay = Replay(transcript)
+        if transcript.conditions.survived_the_step():
+            others = self._variants.get(key) or []
+            self._variants.put(key, [_Variant(replay), *others[: _MOST_VARIANTS - 1]])
+        return replay.run_as_recorded(arguments, escaped)
+
+    def _check(self, variant: _Variant, nesting: Hashable, arguments: list[Any]) -> Any:
         """Record again, and go on only if the replay would have done the same."""
-        old = variant.replay
-        numbers = old.steady_numbers()
-        new, outputs = self._record(shape, leaves)
-        drift = old.difference(new)
-        if drift is None and old.steady_numbers() != numbers:
-            drift = "an optimizer's hyperparameters, which it changes itself; do that outside it"
-        elif variant.calls == 1 and old.may_have_initialised(new):
-            variant.replay, variant.calls = new, 2
-            return new.run(leaves, outputs)
-        if drift is not None:
-            code = getattr(self._step, "__code__", None)
-            where = f"at {code.co_filename}:{code.co_firstlineno}" if code else repr(self._step)
-            error = CaptureError(
-                f"capture: the step {where} has changed by call {variant.calls + 1}, in {drift}. "
-                "A replay repeats what was recorded: pass what varies as an argument."
+        old = variant.replay.transcript
+        expected = drift.expected_inputs(old, arguments)
+        new, escaped = record(self._step, nesting, arguments, exact=True)
+        initialised = variant.calls == 1 and drift.may_have_initialised(old, new)
+        if not initialised:
+            change = drift.difference(old, expected, new, arguments)
+            if change or escaped:
+                error = self._complaint(change, variant.calls + 1)
+                abandon(list(escaped.values()), error)
+                raise error
+        variant.replay, variant.calls = Replay(new), variant.calls + 1
+        variant.confirmed = not initialised and new.conditions.survived_the_step()
+        return variant.replay.run_as_recorded(arguments, escaped)
+
+    def _complaint(self, change: str | None, call: int) -> CaptureError:
+        if change is None:
+            return CaptureError(
+                f"capture: {location(self._step)} keeps a tensor that it computes, in a list or a "
+                "variable, which a replay would not; return it, or copy_ it into an existing one"
             )
-            abandon(outputs, error)
-            raise error
-        new.adopt_plans(old)
-        variant.replay, variant.calls, variant.confirmed = new, variant.calls + 1, True
-        return new.run(leaves, outputs)
-
-    def _record(self, shape: Hashable, leaves: list[Any]) -> tuple[Replay, list[Node]]:
-        tracer = Tracer()
-        given = [self._stand_in(n, each) for n, each in enumerate(leaves)]
-        tensors = {n: given[n] for n, each in enumerate(leaves) if _is_input(each)}
-        with tracer.installed():
-            for each in tensors.values():
-                tracer.uses(each)
-            args, kwargs = trees.rebuild(shape, iter(given))
-            replay = Replay(tracer, tensors, self._step(*args, **kwargs))
-        return replay, replay.seal()
-
-    def _stand_in(self, position: int, value: Any) -> Any:
-        if _is_input(value):
-            copy = leaf(Block(dispatch.peek(value).copy()))
-            return dispatch.wrap(copy, dispatch.strides_like(value))
-        floats = self._floats
-        return VaryingFloat(lambda: floats[position]) if isinstance(value, float) else value
+        return CaptureError(
+            f"capture: {location(self._step)} has changed by call {call}, in {change}. A replay "
+            "repeats what was recorded: pass what varies as an argument, and change an "
+            "optimizer's options outside the step."
+        )

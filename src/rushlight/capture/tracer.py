@@ -2,139 +2,185 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator
+import weakref
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from rushlight.autograd import tape
 from rushlight.backends.memory import Block
-from rushlight.engine.flush import array_of
+from rushlight.capture import sources
+from rushlight.capture.conditions import Conditions, binding
+from rushlight.capture.sources import Argument, Gradient, Same, Source
+from rushlight.engine.flush import array_of, synchronize
 from rushlight.engine.node import Node, constant, leaf, local
 from rushlight.engine.storage import Storage
 from rushlight.engine.trace import Feed, serials, traces
 from rushlight.errors import CaptureError, user_line
-from rushlight.tensor import Tensor
+from rushlight.graph.primitive import Array
+from rushlight.tensor import Tensor, dispatch
+
+_Note = TypeVar("_Note")
+
+#: A module's lists and dicts are watched up to this length: it is paid for at every replay.
+_LONGEST_WATCHED = 64
+#: Their entries are attributes of the module too, and are watched as such.
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
 @dataclass(eq=False)
 class Slot:
     """A storage that was there before the step."""
 
-    storage: Storage
+    source: Source
     #: The node that stands for its value on entry, and for nothing else.
     entry: Node
-    #: If set, a replay takes whatever storage this tensor's gradient has by then.
-    grad_of: Tensor | None = None
+    #: What it held before the step: one or the other. While it is traced, it is never shared.
+    value: Node | None
+    shared: Array | None = None
 
 
-class Watch:
-    """Containers that must go on holding the very objects that they hold now."""
+class GradNote(NamedTuple):
+    before: Tensor | None
+    #: Whether the step read it before setting it.
+    was_read: bool
+
+
+class _Notes(Generic[_Note]):
+    """A note for each of some tensors, dropped when the tensor dies.
+
+    A view of a parameter looks as if it came from outside. Dying with the step shows otherwise.
+    """
 
     def __init__(self) -> None:
-        self._views: list[Iterable[Any]] = []
-        self._contents: list[Any] = []
+        self._notes: dict[int, tuple[weakref.ref[Tensor], _Note]] = {}
 
-    def add(self, container: dict[Any, Any] | list[Any]) -> None:
-        view = container.values() if isinstance(container, dict) else container
-        self._views.append(view)
-        self._contents += view
+    def __contains__(self, tensor: Tensor) -> bool:
+        return id(tensor) in self._notes
 
-    def holds(self) -> bool:
-        now = list(chain.from_iterable(self._views))
-        return len(now) == len(self._contents) and all(map(operator.is_, now, self._contents))
+    def add(self, tensor: Tensor, note: _Note) -> None:
+        notes, key = self._notes, id(tensor)
+        notes[key] = weakref.ref(tensor, lambda _: notes.pop(key, None)), note
+
+    def take(self) -> list[tuple[Tensor, _Note]]:
+        pairs = [(alive(), note) for alive, note in list(self._notes.values())]
+        self._notes.clear()
+        return [(tensor, note) for tensor, note in pairs if tensor is not None]
 
 
 class Tracer:
     """The engine's `Trace`."""
 
-    def __init__(self) -> None:
+    def __init__(self, arguments: Sequence[Any]) -> None:
         self.serial = next(serials)
         self.feeds: list[Feed] = []
-        self.assumptions: list[tuple[Callable[[], object], object]] = []
-        self.watch = Watch()
+        self.conditions = Conditions()
+        self.assumptions = self.conditions.assumptions
         self.slots: dict[Storage, Slot] = {}
-        #: Tensors from outside, each with its storage and `requires_grad` on entry.
-        self.tensors: dict[int, tuple[Tensor, Storage, bool]] = {}
-        #: Tensors whose `grad` was touched, each with its value on entry and whether that was read.
-        self.grads: dict[int, tuple[Tensor, Tensor | None, bool]] = {}
-        self._modules: set[int] = set()
-        self._first_entry = next(tape.serials)
+        self.bindings: _Notes[Any] = _Notes()
+        self.grads: _Notes[GradNote] = _Notes()
+        self._arguments = arguments
+        self._modules: set[Any] = set()
+
+    def stand_in(self, position: int) -> Tensor:
+        """A tensor like the argument at `position`, but the whole of a storage of its own."""
+        tensor = self._arguments[position]
+        entry = constant(tensor._storage.peek(*dispatch.path_of(tensor)))
+        result = dispatch.wrap(entry, tensor._strides)
+        result._storage.born_in = 0
+        self.slots[result._storage] = Slot(Argument(position), entry, entry)
+        return result
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        recording = local.recording
-        recording.trace = self
+        """Trace a block. If it raises, what it has recorded runs as it would without `capture`."""
+        local.recording.trace = self
         traces.append(self)
         try:
-            yield
+            try:
+                yield
+            finally:
+                local.recording.trace = None
+                traces.remove(self)
         except BaseException:
-            # What was recorded stays pending, as it would without `capture`.
-            recording.trace = None
-            for storage in [each for each in self.slots if each.shared is not None]:
-                written, storage.value = storage.value, None
-                if written is not self.slots[storage].entry:
-                    assert written is not None
-                    storage.write(written)
+            self._carry_out()
             raise
-        finally:
-            recording.trace = None
-            traces.remove(self)
 
     def is_outside(self, tensor: Tensor) -> bool:
         return tensor._storage.born_in != self.serial
 
     def uses(self, tensor: Tensor) -> None:
-        if not self.is_outside(tensor) or id(tensor) in self.tensors:
+        if not self.is_outside(tensor) or tensor in self.bindings:
             return
         if tensor._sparse is not None:
             raise CaptureError(
                 f"capture: {user_line()} uses a sparse gradient from before the step; "
-                "call zero_grad() at the start of the step"
+                "call zero_grad() first, with set_to_none=True"
             )
-        storage = tensor._storage
-        if storage not in self.slots:
-            storage.value = self._entry(storage)
-            self.slots[storage] = Slot(storage, storage.value)
-        old_history = tensor._edge is not None and tensor._edge.serial < self._first_entry
-        if old_history and local.recording.grad_enabled:
-            raise CaptureError(
-                f"capture: {user_line()} uses a tensor whose history began before the step, "
-                "which a replay could not follow; detach() it"
-            )
-        if self.slots[storage].grad_of is None:
-            self.tensors[id(tensor)] = tensor, storage, tensor._requires_grad
+        if not isinstance(self._slot(tensor._storage).source, Gradient):
+            dispatch.edge(tensor)  # which brings a view's history up to date
+            self.bindings.add(tensor, binding(tensor))
 
     def uses_grad(self, tensor: Tensor, *, reads: bool) -> None:
-        if id(tensor) in self.grads or not self.is_outside(tensor):
+        if not self.is_outside(tensor) or tensor in self.grads:
             return
         grad = tensor._grad
-        self.grads[id(tensor)] = tensor, grad, reads
-        if reads and grad is not None:
-            self.uses(grad)
-            if grad._view is None and grad._storage.shared is None:
-                self.tensors.pop(id(grad), None)
-                self.slots[grad._storage].grad_of = tensor
-            else:
-                self.assumptions.append((lambda: tensor._grad is grad, True))
+        self.grads.add(tensor, GradNote(grad, reads))
+        if not reads or grad is None:
+            return
+        storage = grad._storage
+        if storage not in self.slots and grad._view is None and grad._sparse is None:
+            self._slot(storage).source = Gradient(Same(tensor))
+            return
+        # The step reaches this storage by other ways too, so none of them may change.
+        self.uses(grad)
+        self.assumptions.append((lambda: tensor._grad is grad, True))
+        if isinstance(other := self.slots[storage].source, Gradient):
+            self.assumptions.append((lambda: other.storage(()) is storage, True))
 
     def calls(self, module: Any) -> None:
-        for each in () if id(module) in self._modules else module.modules():
-            if id(each) not in self._modules:
-                self._modules.add(id(each))
-                self.watches(vars(each), each._forward_pre_hooks, each._forward_hooks)
+        for each in () if module in self._modules else module.modules():
+            self._modules.add(each)
+            self.watches(vars(each))
+            for name, value in vars(each).items():
+                is_short = isinstance(value, dict | list) and len(value) <= _LONGEST_WATCHED
+                if is_short and name not in _REGISTRIES:
+                    self.watches(value)
 
     def watches(self, *containers: dict[Any, Any] | list[Any]) -> None:
         for each in containers:
-            self.watch.add(each)
+            self.conditions.keep_contents(each)
 
-    @staticmethod
-    def _entry(storage: Storage) -> Node:
-        if storage.value is None:
-            return leaf(Block(storage.peek().view()))
-        array = array_of(storage.value)
-        return (
-            leaf(storage.value.data) if isinstance(storage.value.data, Block) else constant(array)
-        )
+    def written(self) -> dict[int, Node]:
+        """The final value of each slot that has been written, by the slot's number."""
+        return {
+            n: storage.value
+            for n, (storage, slot) in enumerate(self.slots.items())
+            if storage.value is not None and storage.value is not slot.entry
+        }
+
+    def restore(self) -> None:
+        """Give every storage the value that it had before the step."""
+        for storage, slot in self.slots.items():
+            storage.value, storage.shared = slot.value, slot.shared
+
+    def _slot(self, storage: Storage) -> Slot:
+        if storage not in self.slots:
+            before = storage.value
+            if before is None:
+                entry = leaf(Block(storage.peek().view()))
+            else:
+                array = array_of(before)
+                entry = leaf(before.data) if isinstance(before.data, Block) else constant(array)
+            self.slots[storage] = Slot(storage, entry, before, storage.shared)
+            storage.value, storage.shared = entry, None
+        return self.slots[storage]
+
+    def _carry_out(self) -> None:
+        written, slots = self.written(), list(self.slots.items())
+        self.restore()
+        # Pending ops may read shared memory, and must do so before anything is written there.
+        synchronize()
+        for n, new in written.items():
+            storage, slot = slots[n]
+            sources.store(slot.source, self._arguments, storage, new)

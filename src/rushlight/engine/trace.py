@@ -43,12 +43,16 @@ class Trace(Protocol):
         """A replay is valid only while these hold the very objects that they hold now."""
 
 
+def current_trace() -> Trace | None:
+    return local.recording.trace if traces else None
+
+
 def fed(
     source: Callable[[], Sequence[Number]], dtype: dtypes.dtype, *, advances: bool = False
 ) -> list[Node]:
     """Scalars that may differ from one replay of a captured step to the next."""
     nodes = [scalar(number, dtype) for number in source()]
-    if traces and (trace := local.recording.trace):
+    if trace := current_trace():
         trace.feeds.append(Feed(source, nodes[:], advances))
     return nodes
 
@@ -56,6 +60,6 @@ def fed(
 def assumed(observe: Callable[[], Any]) -> Any:
     """The result of `observe`, on which the structure of what is recorded next may depend."""
     result = observe()
-    if traces and (trace := local.recording.trace):
+    if trace := current_trace():
         trace.assumptions.append((observe, result))
     return result

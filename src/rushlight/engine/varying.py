@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from rushlight.engine.trace import assumed
 
 
@@ -61,14 +63,23 @@ class VaryingFloat:
     def __neg__(self) -> VaryingFloat:
         return VaryingFloat(lambda: -self.current())
 
+    def __pos__(self) -> VaryingFloat:
+        return self
+
     def __abs__(self) -> VaryingFloat:
         return VaryingFloat(lambda: abs(self.current()))
 
     def __float__(self) -> float:
-        return float(assumed(self.current))
+        # As text, -0.0 differs from 0.0 and a NaN equals itself.
+        return float.fromhex(assumed(lambda: float(self.current()).hex()))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(float(self), dtype)
 
     def __int__(self) -> int:
         return int(assumed(lambda: int(self.current())))
+
+    __trunc__ = __int__
 
     def __round__(self, digits: int | None = None) -> Any:
         return assumed(lambda: round(self.current(), digits))
@@ -80,10 +91,10 @@ class VaryingFloat:
         return hash(float(self))
 
     def __repr__(self) -> str:
-        return repr(self.current())
+        return repr(float(self))
 
     def __format__(self, spec: str) -> str:
-        return format(self.current(), spec)
+        return format(float(self), spec)
 
 
 def current(number: Any) -> Any:

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import chain
 from typing import Any
 
 from rushlight import dtypes
 from rushlight.autograd import enable_grad
 from rushlight.backends import memory
-from rushlight.engine.node import Node, leaf, local
-from rushlight.engine.trace import assumed, fed, traces
+from rushlight.engine.node import Node, leaf
+from rushlight.engine.trace import assumed, fed
 from rushlight.engine.varying import current
 from rushlight.graph.primitive import Primitive, Shape
 from rushlight.graph.program import layout
 from rushlight.graph.shapes import dense_strides
 from rushlight.graph.updates import Options
 from rushlight.optim.optimizer import Group, Optimizer
-from rushlight.tensor import Tensor, arguments, dispatch
+from rushlight.tensor import Tensor, arguments, dispatch, metadata
 
 _ORDINARY = frozenset([float, int, bool, str, tuple, list, type(None)])
 
 
-class FusedOptimizer(Optimizer):
+class FusedOptimizer(Optimizer, _replayable=True):
     """Reads its options in two ways, so that a captured step notices when they change.
 
     `_switches` decide which arithmetic is recorded; `_numbers` enter it as run-time scalars.
@@ -31,23 +31,19 @@ class FusedOptimizer(Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` computes the loss again, which is returned."""
         loss = None if closure is None else enable_grad()(closure)()
-        for group in self.param_groups:
+        for group in self._groups():
             self._step_group(group)
-        if traces and (trace := local.recording.trace):
-            groups = self.param_groups
-            trace.watches(vars(self), groups, self.state, *self.state.values())
-            trace.watches(*(group["params"] for group in groups))
         return loss
 
     def _step_group(self, group: Group) -> None:
-        options = assumed(lambda: self._switches(_plain(group)))
+        options = assumed(lambda: self._switches(_plain(group, self.defaults)))
         scalars: dict[dtypes.dtype, list[Node]] = {}
         for parameter in group["params"]:
             if (grad := parameter.grad) is None:
                 continue
             if parameter.dtype not in scalars:
-                own = fed(lambda: self._numbers(_plain(group)), parameter.dtype)
-                exact = fed(lambda: self._exact_numbers(_plain(group)), dtypes.float64)
+                own = fed(lambda: self._numbers(_plain(group, self.defaults)), parameter.dtype)
+                exact = fed(lambda: self._exact_numbers(_plain(group, self.defaults)), dtypes.float64)
                 scalars[parameter.dtype] = own + exact
             self._update(parameter, grad, options, scalars[parameter.dtype])
 
@@ -68,17 +64,20 @@ class FusedOptimizer(Optimizer):
         raise NotImplementedError
 
 
-def _plain(group: Group) -> Group:
+def _plain(group: Group, names: Container[str]) -> Group:
     """A group whose options are Python numbers, even if they were set to tensors or stand-ins."""
     if _ORDINARY.issuperset(map(type, chain(group.values(), group.get("betas", ())))):
         return group
-    return {name: _number(value) for name, value in group.items()}
+    return {name: _number(value) for name, value in group.items() if name in names}
 
 
 def _number(value: Any) -> Any:
-    if value.__class__ is tuple:
+    if value.__class__ in (tuple, list):
         return tuple(map(_number, value))
-    return value.item() if isinstance(value, Tensor) else current(value)
+    if isinstance(value, Tensor):
+        # Unlike `item`, this is allowed in a captured step: each replay reads the option again.
+        return value._storage.peek(*dispatch.path_of(value)).item()
+    return current(value)
 
 
 def apply_update(
@@ -86,7 +85,7 @@ def apply_update(
 ) -> None:
     """Record an update, and store its results in the parameter and its state."""
     parameter = updated[0]
-    for each in updated if grad._sparse is not None else (grad, *updated):
+    for each in (grad, *updated):
         if each._shape and (each._shape != parameter._shape or each.dtype is not parameter.dtype):
             raise RuntimeError(
                 f"{op}: a {parameter.dtype} parameter of shape {parameter._shape} has a gradient "
@@ -98,15 +97,22 @@ def apply_update(
         dispatch.store(tensor, result)
 
 
-def filled(shape: Shape, dtype: dtypes.dtype, number: float = 0) -> Tensor:
+def _filled(shape: Shape, dtype: dtypes.dtype, number: float = 0) -> Tensor:
     """State that exists at once, so that a first step records what later ones do."""
     block = memory.allocate(layout(dtype, shape, dense_strides(shape)))
     block.array.fill(number)
-    return dispatch.wrap(leaf(block))
+    state = dispatch.wrap(leaf(block))
+    state._storage.born_in = 0  # it outlives a captured step, as if it had been there before
+    return state
+
+
+def step_count() -> Tensor:
+    is_double = metadata.get_default_dtype() is dtypes.float64
+    return _filled((), dtypes.float64 if is_double else dtypes.float32)
 
 
 def state_like(parameter: Tensor, number: float = 0) -> Tensor:
-    state = filled(parameter._shape, parameter.dtype, number)
+    state = _filled(parameter._shape, parameter.dtype, number)
     return dispatch.restrided(state, dispatch.strides_like(parameter))
 
 

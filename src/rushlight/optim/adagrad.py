@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from rushlight import dtypes
 from rushlight.engine.node import Node
 from rushlight.graph import updates
 from rushlight.graph.updates import Options
-from rushlight.optim._fused import FusedOptimizer, apply_update, check_options, filled, state_like
+from rushlight.optim._fused import FusedOptimizer, apply_update, check_options, state_like, step_count
 from rushlight.optim.optimizer import Group, Params
 from rushlight.tensor import Tensor, dispatch
 
@@ -46,7 +45,7 @@ class Adagrad(FusedOptimizer):
         super().add_param_group(param_group)
         for parameter in param_group["params"]:
             total = state_like(parameter, self.defaults["initial_accumulator_value"])
-            self.state[parameter] = {"step": filled((), dtypes.float32), "sum": total}
+            self.state[parameter] = {"step": step_count(), "sum": total}
 
     def _switches(self, group: Group) -> Options:
         return Options(3, group["maximize"], "coupled" if group["weight_decay"] else "none")

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from rushlight import dtypes
 from rushlight.engine.node import Node
 from rushlight.graph import updates
 from rushlight.graph.updates import Options
-from rushlight.optim._fused import FusedOptimizer, apply_update, check_options, filled, state_like
+from rushlight.optim._fused import FusedOptimizer, apply_update, check_options, state_like, step_count
 from rushlight.optim.optimizer import Group, Params
 from rushlight.tensor import Tensor
 
@@ -14,7 +13,7 @@ _STATE = ("step", "exp_avg", "exp_avg_sq", "max_exp_avg_sq")
 
 
 class Adam(FusedOptimizer):
-    """`p -= lr * m / (sqrt(v) + eps)`, with unbiased running means of the gradient and its square."""
+    """`p -= lr * m / (sqrt(v) + eps)`, for unbiased running means of `grad` and its square."""
 
     def __init__(
         self,
@@ -74,7 +73,7 @@ class Adam(FusedOptimizer):
             )
         state, names = self.state[parameter], _STATE[: options.updated - 1]
         if not state:
-            state["step"] = filled((), dtypes.float32)
+            state["step"] = step_count()
             state.update({name: state_like(parameter) for name in names[1:]})
         apply_update(
             updates.ADAM, options, grad, [parameter, *map(state.__getitem__, names)], scalars

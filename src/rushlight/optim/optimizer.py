@@ -4,26 +4,34 @@ from __future__ import annotations
 
 import copy
 import functools
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from rushlight.engine.flush import end_step
 from rushlight.engine.node import local
+from rushlight.engine.trace import assumed, current_trace
+from rushlight.errors import CaptureError, user_line
+from rushlight.optim._groups import TracedGroup
 from rushlight.tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
 
 
-def _flushing(step: Callable[..., Any]) -> Callable[..., Any]:
+def _as_step(step: Callable[..., Any], *, replayable: bool) -> Callable[..., Any]:
     @functools.wraps(step)
-    def flushing(*args: Any, **kwargs: Any) -> Any:
-        result = step(*args, **kwargs)
+    def whole_step(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
+        if not replayable:
+            # Watched from here, state that Python changes (a step count, say) rules out a replay.
+            self._watch_state()
+        result = step(self, *args, **kwargs)
+        self._watch_state()
         end_step(local.recording)
         return result
 
-    return flushing
+    return whole_step
 
 
 class Optimizer:
@@ -38,7 +46,7 @@ class Optimizer:
             raise TypeError("an optimizer takes an iterable of tensors or dicts, not one tensor")
         self.defaults = dict(defaults)
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
-        self.param_groups: list[Group] = []
+        self.param_groups = []
         given: list[Any] = list(params)
         if not given:
             raise ValueError("the optimizer was given no parameters")
@@ -47,10 +55,38 @@ class Optimizer:
         # Initialising now makes the first step's graph the same as that of every later one.
         end_step(local.recording)
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, *, _replayable: bool = False, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if "step" in vars(cls):
-            cls.step = _flushing(cls.step)  # type: ignore[method-assign]
+            cls.step = _as_step(cls.step, replayable=_replayable)  # type: ignore[method-assign]
+
+    @property
+    def param_groups(self) -> list[Group]:
+        """For each group, a dict of its "params" and its options, which may be changed."""
+        groups = self._groups()
+        return cast(list[Group], list(map(TracedGroup, groups))) if current_trace() else groups
+
+    @param_groups.setter
+    def param_groups(self, groups: list[Group]) -> None:
+        if current_trace() and "param_groups" in vars(self):
+            raise CaptureError(
+                f"capture: {user_line()} replaces an optimizer's groups, which a replay would not"
+            )
+        vars(self)["param_groups"] = groups
+
+    def _groups(self) -> list[Group]:
+        """The groups themselves. A captured step is recorded again if their members change."""
+        groups: list[Group] = vars(self)["param_groups"]
+        if trace := current_trace():
+            trace.watches(vars(self), groups, *(group["params"] for group in groups))
+            for group in groups:
+                assumed(functools.partial(_holds_params, group, group["params"]))
+        return groups
+
+    def _watch_state(self) -> None:
+        if trace := current_trace():
+            states = (each for each in self.state.values() if isinstance(each, dict))
+            trace.watches(vars(self), self.state, *states)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -65,7 +101,7 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop all gradients, or keep them and fill them with zeros."""
-        for group in self.param_groups:
+        for group in self._groups():
             for parameter in group["params"]:
                 if set_to_none:
                     parameter.grad = None
@@ -73,7 +109,7 @@ class Optimizer:
                     grad.detach().zero_()
 
     def add_param_group(self, param_group: Group) -> None:
-        """Add parameters, under the key "params", with any options that differ from the defaults."""
+        """Add parameters, under the key "params", with any options other than the defaults."""
         if not isinstance(param_group, dict):
             raise TypeError(f"a parameter group must be a dict, not {type(param_group).__name__}")
         given = param_group["params"]
@@ -83,7 +119,7 @@ class Optimizer:
         if params and all(isinstance(each, tuple) for each in params):
             param_group["param_names"] = [name for name, _ in params]
             params = [each for _, each in params]
-        taken = {id(each) for group in self.param_groups for each in group["params"]}
+        taken = {id(each) for group in self._groups() for each in group["params"]}
         for each in params:
             if not isinstance(each, Tensor):
                 raise TypeError(f"only tensors can be optimized, not a {type(each).__name__}")
@@ -94,19 +130,25 @@ class Optimizer:
         param_group["params"] = params
         for name, default in self.defaults.items():
             param_group.setdefault(name, default)
-        self.param_groups.append(param_group)
+        groups = self._groups()
+        if groups and ("param_names" in param_group) != ("param_names" in groups[0]):
+            raise ValueError("either all parameter groups have names for their members, or none")
+        if len({id(each) for each in params}) < len(params):
+            warnings.warn("a parameter group holds the same parameter twice", stacklevel=2)
+        groups.append(param_group)
 
     def state_dict(self) -> dict[str, Any]:
         """The options and the state, with each parameter named by its position."""
         numbers: dict[int, int] = {}
         groups = [
             group | {"params": [numbers.setdefault(id(p), len(numbers)) for p in group["params"]]}
-            for group in self.param_groups
+            for group in self._groups()
         ]
         state = {numbers.get(id(key), key): value for key, value in self.state.items()}
         return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take a copy of the options and the state that `state_dict` gave."""
         saved = copy.deepcopy(dict(state_dict))
         sizes = [
             [len(x["params"]) for x in each] for each in (saved["param_groups"], self.param_groups)
@@ -125,8 +167,16 @@ class Optimizer:
         self.param_groups = [new | old | {"params": new["params"]} for old, new in pairs]
 
 
-def _converted(state: Mapping[str, Any], parameter: Tensor) -> dict[str, Any]:
-    return {
-        name: value.to(parameter.dtype) if isinstance(value, Tensor) and name != "step" else value
-        for name, value in state.items()
-    }
+def _holds_params(group: Group, params: list[Tensor]) -> bool:
+    return group["params"] is params
+
+
+def _converted(state: Any, parameter: Tensor) -> Any:
+    """Saved state with its tensors, other than step counts, in the parameter's dtype."""
+    if isinstance(state, Tensor):
+        return state.to(parameter.dtype) if parameter.is_floating_point() else state
+    if isinstance(state, dict):
+        return {key: x if key == "step" else _converted(x, parameter) for key, x in state.items()}
+    if type(state) in (list, tuple):
+        return type(state)(_converted(each, parameter) for each in state)
+    return state

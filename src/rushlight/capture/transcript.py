@@ -1,0 +1,65 @@
+"""A recorded step as data: its graph, where each input comes from and where each output goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rushlight import dtypes
+from rushlight.backends.memory import Block
+from rushlight.capture.arguments import Floats
+from rushlight.capture.conditions import Conditions
+from rushlight.capture.sources import Source
+from rushlight.dtypes import Number
+from rushlight.engine.graph import Key
+from rushlight.engine.node import leaf
+from rushlight.graph.primitive import Shape
+from rushlight.tensor import Tensor, dispatch, row_sparse
+from rushlight.tensor.strides import Strides
+
+
+class Fresh(NamedTuple):
+    """A tensor that each replay makes anew, from one output or, if it is sparse, from two."""
+
+    outputs: tuple[int, ...]
+    shape: Shape
+    strides: Strides
+
+    def build(self, blocks: Sequence[Block]) -> Tensor:
+        if len(self.outputs) == 1:
+            return dispatch.wrap(leaf(blocks[self.outputs[0]]), self.strides)
+        ids, rows = (leaf(blocks[each]) for each in self.outputs)
+        return row_sparse.sparse_tensor(row_sparse.Rows(ids, rows, self.shape))
+
+
+class Scalars(NamedTuple):
+    """Inputs whose numbers a replay gets by calling `source`."""
+
+    source: Callable[[], Sequence[Number]]
+    #: For each number, the input that it fills, if any does, and that input's dtype.
+    places: list[tuple[int | None, dtypes.dtype]]
+    advances: bool
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """Inputs and outputs are named by their positions, and storages by theirs in `sources`."""
+
+    graph: Key
+    #: The graph's values that a run computes.
+    outputs: tuple[int, ...]
+    #: The recorded block or number of each input, or None if it is read from a storage.
+    inputs: list[Any]
+    sources: list[Source]
+    #: The input that each storage fills, and the output that each takes.
+    reads: dict[int, int]
+    writes: dict[int, int]
+    scalars: list[Scalars]
+    #: The tensors whose `grad` the step sets, each with what it is left as.
+    grads: list[tuple[Tensor, Fresh | Tensor | None]]
+    #: The result's nesting and its leaves: fresh tensors, varying floats and constants.
+    nesting: Hashable
+    results: list[Any]
+    floats: Floats
+    conditions: Conditions
