@@ -19,6 +19,7 @@ from rushlight.dtypes import bool, dtype, float32, float64, int32, int64, promot
 from rushlight.engine.flush import synchronize
 from rushlight.errors import CaptureError
 from rushlight.settings import settings
+from rushlight.tensor import calling as _calling
 from rushlight.tensor._printing import set_printoptions
 from rushlight.tensor.arithmetic import (
     add,
@@ -163,6 +164,7 @@ from rushlight.tensor.viewing import (
     flatten,
     movedim,
     narrow,
+    numel,
     permute,
     reshape,
     select,
@@ -310,6 +312,7 @@ __all__ = [
     "no_grad",
     "nonzero",
     "norm",
+    "numel",
     "ones",
     "ones_like",
     "optim",
@@ -376,3 +379,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_calling.publish(globals())

@@ -110,7 +110,7 @@ cast = Elementwise(
     gradient=lambda call, g: [g.cast(call.types[0].dtype)],
 )
 copy = define("copy", np.copy, lambda x: x, _same)
-where = define(
+where: Elementwise = define(
     "where",
     np.where,
     Expr.select,
@@ -137,6 +137,14 @@ div = define(
     saves="x y",
 )
 floor_divide = define("floor_divide", np.floor_divide, arithmetic.floor_divide, _flat, _flat)
+# Floats only. It is one primitive so that its gradient is zero even where the divisor is.
+trunc_divide = define(
+    "trunc_divide",
+    lambda x, y: np.trunc(x / y),
+    lambda x, y: x.k.apply("trunc", x / y),
+    _flat,
+    _flat,
+)
 remainder = define(
     "remainder",
     np.remainder,
@@ -162,7 +170,7 @@ def _power(x: Array, y: Array) -> Any:
     return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
 
 
-power = define(
+power: Elementwise = define(
     "pow",
     _packed(_power),
     lambda x, y: vector_math.pow(x, y) if x.type.is_float else arithmetic.integer_power(x, y),
@@ -172,7 +180,7 @@ power = define(
 )
 sqrt = define("sqrt", np.sqrt, _instruction("sqrt"), lambda g, out: g / (2 * out), saves="out")
 absolute = define("abs", np.abs, arithmetic.absolute, lambda g, x: g * sign(x), saves="x")
-sign = define(
+sign: Elementwise = define(
     "sign",
     lambda x: (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype),
     lambda x: (x > 0).to(x.type.scalar) - (x < 0).to(x.type.scalar),
@@ -180,7 +188,7 @@ sign = define(
 )
 floor = define("floor", np.floor, _instruction("floor"), _flat)
 ceil = define("ceil", np.ceil, _instruction("ceil"), _flat)
-trunc = define("trunc", np.trunc, _instruction("trunc"), _flat)
+trunc: Elementwise = define("trunc", np.trunc, _instruction("trunc"), _flat)
 rint = define("round", np.rint, _instruction("rint"), _flat)
 
 # Order
@@ -230,7 +238,7 @@ relu = define(
     lambda g, out: relu_backward(g, out),
     saves="out",
 )
-relu_backward = define(
+relu_backward: Elementwise = define(
     "relu_backward", lambda g, y: np.where(y <= 0, 0, g), lambda g, y: (y <= 0).select(0, g)
 )
 
@@ -260,10 +268,12 @@ exp = define("exp", _packed(np.exp), vector_math.exp, lambda g, out: g * out, sa
 expm1 = define(
     "expm1", _packed(np.expm1), vector_math.expm1, lambda g, out: g * (out + 1), saves="out"
 )
-log = define("log", _packed(np.log), vector_math.log, lambda g, x: g / x, saves="x")
+log: Elementwise = define("log", _packed(np.log), vector_math.log, lambda g, x: g / x, saves="x")
 log1p = define("log1p", _packed(np.log1p), vector_math.log1p, lambda g, x: g / (x + 1), saves="x")
 sin = define("sin", _packed(np.sin), vector_math.sin, lambda g, x: g * cos(x), saves="x")
-cos = define("cos", _packed(np.cos), vector_math.cos, lambda g, x: g * -sin(x), saves="x")
+cos: Elementwise = define(
+    "cos", _packed(np.cos), vector_math.cos, lambda g, x: g * -sin(x), saves="x"
+)
 tanh = define(
     "tanh", _packed(np.tanh), vector_math.tanh, lambda g, out: g * (1 - out * out), saves="out"
 )

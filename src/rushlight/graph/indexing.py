@@ -36,7 +36,8 @@ def _gather_type(axis: int, x: TensorType, index: TensorType) -> TensorType:
 
 def _gather_gradient(call: Call, g: Value) -> Gradients:
     axis, shape = call.attrs, call.types[0].shape
-    return [scatter_add(g.zeros(replaced(g.shape, axis, shape[axis])), axis, *call.saved, g), None]
+    zeros = g.zeros(replaced(g.shape, axis, shape[axis]))
+    return [scatter_add(zeros, axis, call.saved[0], g), None]
 
 
 GATHER = Primitive(

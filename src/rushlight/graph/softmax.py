@@ -37,7 +37,7 @@ SOFTMAX = Primitive(
     gradient=lambda call, g: [SOFTMAX_BACKWARD(g, *call.saved, attrs=call.attrs)],
     saves_results=(0,),
 )
-SOFTMAX_BACKWARD = Primitive("softmax_backward", like(1), decomposition=softmax_backward)
+SOFTMAX_BACKWARD: Primitive = Primitive("softmax_backward", like(1), decomposition=softmax_backward)
 
 LOG_SOFTMAX = Primitive(
     "log_softmax",
@@ -46,7 +46,7 @@ LOG_SOFTMAX = Primitive(
     gradient=lambda call, g: [LOG_SOFTMAX_BACKWARD(g, *call.saved, attrs=call.attrs)],
     saves_results=(0,),
 )
-LOG_SOFTMAX_BACKWARD = Primitive(
+LOG_SOFTMAX_BACKWARD: Primitive = Primitive(
     "log_softmax_backward", like(1), decomposition=lambda axis, g, y: g - exp(y) * g.sum(axis)
 )
 

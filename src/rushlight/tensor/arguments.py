@@ -16,9 +16,21 @@ def not_built(name: str, **options: object) -> None:
             raise NotImplementedError(f"{name}: the option {option} is not supported yet")
 
 
+def integer(name: str, option: str, given: Any) -> int:
+    if isinstance(given, bool) or not hasattr(given, "__index__"):
+        raise TypeError(f"{name}: {option} must be an integer, not {type(given).__name__}")
+    return operator.index(given)
+
+
+def is_empty(given: object) -> bool:
+    """Whether it is an empty list of integers. Comparing with `()` would upset NumPy's integers."""
+    return isinstance(given, Sequence) and not given
+
+
 def axis(name: str, dim: Any, ndim: int) -> int:
     """A dimension counted from the front. A tensor with none is treated as having one."""
-    limit, position = ndim or 1, operator.index(dim)
+    limit = ndim or 1
+    position: int = dim if dim.__class__ is int else integer(name, "dim", dim)
     if not -limit <= position < limit:
         raise IndexError(
             f"{name}: dimension {position} is out of range; expected one in [{-limit}, {limit - 1}]"
@@ -45,6 +57,13 @@ def integers(name: str, given: Sequence[Any]) -> Shape:
         raise TypeError(f"{name}: expected integers, got {tuple(given)}") from None
 
 
+def sizes(name: str, given: Sequence[Any], by_keyword: Sequence[int] | None) -> Shape:
+    """The same, or by keyword."""
+    if bool(given) == (by_keyword is not None):
+        raise TypeError(f"{name}: give the integers once, one by one or as one tuple")
+    return integers(name, given or (by_keyword,))
+
+
 def new_shape(name: str, given: Sequence[Any]) -> Shape:
     shape, elements = integers(name, given), 1
     for size in shape:
@@ -54,6 +73,11 @@ def new_shape(name: str, given: Sequence[Any]) -> Shape:
     if elements >= 1 << 60:
         raise RuntimeError(f"{name}: shape {shape} has more elements than can be addressed")
     return shape
+
+
+def count(name: str, given: Any) -> int:
+    """The length of a new vector."""
+    return new_shape(name, ((given,),))[0]
 
 
 def pair(name: str, option: str, given: int | Sequence[int], least: int) -> tuple[int, int]:

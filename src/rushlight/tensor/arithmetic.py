@@ -38,9 +38,8 @@ def add(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> T
     a, b = promoted(input, other)
     if _is_sparse(b):
         return row_sparse.added(a, b * alpha)
-    return pointwise(
-        ew.bitwise_or if a.dtype is dtypes.bool else ew.add, a, _scaled("add", b, alpha)
-    )
+    op = ew.bitwise_or if a.dtype is dtypes.bool else ew.add
+    return pointwise(op, a, _scaled("add", b, alpha))
 
 
 def sub(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
@@ -76,7 +75,7 @@ def div(
         raise RuntimeError(f"div: rounding_mode is None, 'trunc' or 'floor', not {rounding_mode!r}")
     a, b = promoted(input, other)
     if a.dtype.is_floating_point:
-        return unary.trunc(pointwise(ew.div, a, b))
+        return pointwise(ew.trunc_divide, a, b)
     return pointwise(ew.floor_divide, pointwise(ew.sub, a, _dividing(ew.fmod, input, other)), b)
 
 
@@ -108,7 +107,11 @@ def pow(input: TensorOrNumber, exponent: TensorOrNumber) -> Tensor:
     if isinstance(exponent, int | float) and isinstance(x, core.Tensor):
         if exponent < 0 and not x.dtype.is_floating_point:
             raise RuntimeError("pow: integers cannot be raised to a negative power")
+        if not x.dtype.is_floating_point:
+            promotion.checked_number("pow", exponent, x.dtype)
         match exponent:
+            case 1:
+                return pointwise(ew.copy, x)
             case 2:
                 return mul(x, x)
             case 3:
@@ -129,34 +132,63 @@ def square(input: Tensor) -> Tensor:
 
 
 def maximum(input: Tensor, other: Tensor) -> Tensor:
+    promotion.require_tensors("maximum", other)
     return pointwise(ew.maximum, *promoted(input, other))
 
 
 def minimum(input: Tensor, other: Tensor) -> Tensor:
+    promotion.require_tensors("minimum", other)
     return pointwise(ew.minimum, *promoted(input, other))
 
 
 def clamp(
     input: Tensor, min: TensorOrNumber | None = None, max: TensorOrNumber | None = None
 ) -> Tensor:
-    if min is None and max is None:
+    bounds = {op: x for op, x in ((ew.at_least, min), (ew.at_most, max)) if x is not None}
+    if not bounds:
         raise RuntimeError("clamp: give at least one of min and max")
-    for bound, op in ((min, ew.at_least), (max, ew.at_most)):
-        if bound is not None:
-            input = pointwise(op, *promoted(input, bound))
-    return input
+    dtype = promotion.result_type(input, *bounds.values())
+    limits = [
+        promotion.as_dtype(each, dtype)
+        if isinstance(each, core.Tensor)
+        else promotion.checked_number("clamp", each, dtype)
+        for each in bounds.values()
+    ]
+    result = promotion.as_dtype(input, dtype)
+    for op, limit in zip(bounds, limits, strict=True):
+        result = dispatch.apply(op, (result, limit))
+    return dispatch.in_order_of(result, input, *limits)
 
 
 def lerp(input: Tensor, end: Tensor, weight: TensorOrNumber) -> Tensor:
     """`input + weight * (end - input)`, exact at both ends."""
     promotion.require_floats("lerp", input, end)
+    if isinstance(weight, core.Tensor) and weight._shape:
+        promotion.require_same_dtype("lerp", input, weight)
     span, share = end - input, factories.as_operand_tensor(weight, input.dtype)
     return (input + share * span).where(share.abs() < 0.5, end - span * (1 - share))
 
 
+def _add_combined(name: str, op: Primitive, value: Number, *tensors: Tensor) -> Tensor:
+    """`a + op(value * b, c)`, with every step in the dtype of the result."""
+    dtype = promotion.result_type(*tensors)
+    if dtype is dtypes.bool:
+        raise NotImplementedError(f"{name}: not defined on truth values")
+    a, b, c = (promotion.as_dtype(each, dtype) for each in tensors)
+    scaled = dispatch.apply(ew.mul, (factories.filler(name, value, dtype), b))
+    result = dispatch.apply(ew.add, (a, dispatch.apply(op, (scaled, c))))
+    return dispatch.in_order_of(result, *tensors)
+
+
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
-    return input + value * tensor1 * tensor2
+    """`input + value * tensor1 * tensor2`."""
+    promotion.require_tensors("addcmul", tensor1, tensor2)
+    return _add_combined("addcmul", ew.mul, value, input, tensor1, tensor2)
 
 
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
-    return input + value * tensor1 / tensor2
+    """`input + value * tensor1 / tensor2`."""
+    promotion.require_tensors("addcdiv", tensor1, tensor2)
+    if not tensor1.dtype.is_floating_point and not tensor2.dtype.is_floating_point:
+        raise RuntimeError("addcdiv: cannot divide integers; convert one of them to a float")
+    return _add_combined("addcdiv", ew.div, value, input, tensor1, tensor2)

@@ -9,7 +9,8 @@ from rushlight.engine.node import Node
 from rushlight.graph import elementwise, views
 from rushlight.graph.joining import CONCATENATE
 from rushlight.graph.primitive import Sizes
-from rushlight.tensor import arguments, dispatch, promotion, row_sparse, strides, viewing
+from rushlight.graph.shapes import replaced
+from rushlight.tensor import arguments, dispatch, factories, promotion, row_sparse, strides, viewing
 from rushlight.tensor.metadata import memory_format as Format
 
 if TYPE_CHECKING:
@@ -60,10 +61,11 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if any(not each._shape for each in parts):
         raise RuntimeError("cat: a tensor without dimensions cannot be joined; use stack")
     keeps_format = all(strides.suggests_channels_last(x._shape, x._strides) for x in parts)
-    parts = [each for each in parts if each._shape != (0,)]
-    if not parts:
-        return clone(_joinable("cat", tensors)[0])
-    result = dispatch.apply(CONCATENATE, parts, arguments.axis("cat", dim, parts[0].ndim))
+    model = next((each._shape for each in parts if each._shape != (0,)), None)
+    axis = 0 if model is None else arguments.axis("cat", dim, len(model))
+    nothing = replaced(model or (0,), axis, 0)
+    parts = [viewing.in_shape(x, nothing) if x._shape == (0,) else x for x in parts]
+    result = dispatch.apply(CONCATENATE, parts, axis)
     return dispatch.restrided(
         result, strides.channels_last(result._shape) if keeps_format else None
     )
@@ -81,12 +83,14 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return cat([viewing.unsqueeze(each, axis) for each in parts], axis)
 
 
-def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
+def repeat(
+    input: Tensor, *counts: int | Sequence[int], repeats: Sequence[int] | None = None
+) -> Tensor:
     """Tile the whole tensor so many times along each dimension."""
-    counts = arguments.new_shape("repeat", repeats)
-    if len(counts) < input.ndim:
-        raise RuntimeError(f"repeat: {counts} has fewer entries than {input._shape} has dimensions")
-    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input._shape, strict=True))
+    times = factories.shape_of("repeat", counts, repeats)
+    if len(times) < input.ndim:
+        raise RuntimeError(f"repeat: {times} has fewer entries than {input._shape} has dimensions")
+    pairs = list(zip(times, (1,) * (len(times) - input.ndim) + input._shape, strict=True))
     spaced = viewing.in_shape(input, tuple(n for _, size in pairs for n in (1, size)))
     tiled = viewing.broadcast_to(spaced, [n for pair in pairs for n in pair])
     return viewing.in_shape(tiled, tuple(count * size for count, size in pairs))
@@ -94,7 +98,8 @@ def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
 
 def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
     result = input
-    for axis in arguments.axes("flip", dims, input.ndim) if dims not in ((), []) else ():
+    dims = arguments.integers("flip", (dims,))
+    for axis in arguments.axes("flip", dims, input.ndim) if dims else ():
         if (size := input._shape[axis]) > 1:
             backward = views.Slice(axis, -1, Sizes((size - 1, size)))
             result = dispatch.apply(views.SLICE, (result,), backward)
@@ -106,7 +111,9 @@ def _triangle(name: str, input: Tensor, diagonal: int) -> Tensor:
         raise RuntimeError(f"{name}: needs at least 2 dimensions, got {input._shape}")
     source = Node()
     rows, columns = source.iota(input._shape[-2], 1), source.iota(input._shape[-1])
-    boundary = rows + promotion.number_node(diagonal, rows.dtype)
+    # Clipped, so that the sum cannot wrap around.
+    offset = min(max(arguments.integer(name, "diagonal", diagonal), -(1 << 61)), 1 << 61)
+    boundary = rows + promotion.number_node(offset, rows.dtype)
     kept = columns <= boundary if name == "tril" else columns >= boundary
     return dispatch.apply(elementwise.where, (kept, input, source.literal(0, input.dtype)))
 

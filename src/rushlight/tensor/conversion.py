@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rushlight import dtypes
 from rushlight.graph import elementwise
-from rushlight.tensor import assembling, core, dispatch, factories, metadata, strides
+from rushlight.tensor import assembling, core, dispatch, factories, metadata, promotion, strides
 from rushlight.tensor.metadata import DeviceLike
 from rushlight.tensor.metadata import memory_format as Format
 
@@ -23,7 +23,7 @@ def to(
     copy: bool = False,
     memory_format: Format | None = None,
 ) -> Tensor:
-    """The tensor itself if nothing changes. `targets` are a device, a dtype or a tensor to match."""
+    """The tensor itself if nothing changes. `targets` are a device, a dtype or a tensor."""
     flags = [each for each in targets if isinstance(each, bool)]
     copy = copy or flags[1:2] == [True]
     for target in targets[: len(targets) - len(flags)]:
@@ -41,3 +41,10 @@ def to(
         return input if unchanged else assembling.clone(input, memory_format=wanted)
     layout = assembling.strides_for("to", input, wanted)
     return dispatch.apply(elementwise.cast, (input,), chosen, layout)
+
+
+def converted(input: Tensor, dtype: dtypes.dtype, memory_format: Format | None) -> Tensor:
+    """`to` for `float()`, `long()` and the like, which skips its argument parsing if it can."""
+    if memory_format is None:
+        return promotion.as_dtype(input, dtype)
+    return to(input, dtype=dtype, memory_format=memory_format)

@@ -43,9 +43,11 @@ from rushlight.tensor import (
     unary,
     viewing,
 )
+from rushlight.tensor.calling import public
 from rushlight.tensor.metadata import Size
 from rushlight.tensor.metadata import memory_format as Format
 
+_Integers = int | Sequence[int]
 _Operator = Callable[["Tensor", Any], "Tensor"]
 
 
@@ -89,7 +91,7 @@ class Tensor:
     __array_priority__ = 1000
 
     def __init__(self, *data: Any) -> None:
-        """`Tensor(2, 3)` has that shape, and `Tensor([2, 3])` those values, in the default dtype."""
+        """`Tensor(2, 3)` has that shape and `Tensor([2, 3])` those values, in the default dtype."""
         if not data or isinstance(data[0], builtins.int | Size):
             source = factories.zeros(*(data or (0,)))
         elif len(data) == 1 and isinstance(data[0], Tensor):
@@ -241,34 +243,33 @@ class Tensor:
 
     # Methods whose arguments differ from the function's
 
-    def reshape(self, *shape: builtins.int | Sequence[builtins.int]) -> Tensor:
-        return viewing.reshape(self, arguments.integers("reshape", shape))
+    def reshape(self, *sizes: _Integers, shape: Sequence[builtins.int] | None = None) -> Tensor:
+        return viewing.reshape(self, arguments.sizes("reshape", sizes, shape))
 
-    def permute(self, *dims: builtins.int | Sequence[builtins.int]) -> Tensor:
-        return viewing.permute(self, arguments.integers("permute", dims))
+    def permute(self, *order: _Integers, dims: Sequence[builtins.int] | None = None) -> Tensor:
+        return viewing.permute(self, arguments.sizes("permute", order, dims))
 
-    def expand(self, *size: builtins.int | Sequence[builtins.int]) -> Tensor:
-        return viewing.broadcast_to(self, arguments.integers("expand", size))
+    def expand(self, *sizes: _Integers, size: Sequence[builtins.int] | None = None) -> Tensor:
+        return viewing.broadcast_to(self, arguments.sizes("expand", sizes, size))
 
-    def flip(
-        self, *dim: builtins.int | Sequence[builtins.int], dims: Sequence[builtins.int] = ()
-    ) -> Tensor:
-        return assembling.flip(self, dims or arguments.integers("flip", dim))
+    def flip(self, *chosen: _Integers, dims: Sequence[builtins.int] | None = None) -> Tensor:
+        return assembling.flip(self, arguments.sizes("flip", chosen, dims))
 
-    def split(
-        self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0
-    ) -> tuple[Tensor, ...]:
+    def split(self, split_size: _Integers, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         return viewing.split(self, split_size, dim)
 
     def where(self, condition: Tensor, other: promotion.TensorOrNumber) -> Tensor:
         return logic.where(condition, self, other)
 
+    @public
     def view_as(self, other: Tensor) -> Tensor:
         return viewing.view(self, other._shape)
 
+    @public
     def reshape_as(self, other: Tensor) -> Tensor:
         return viewing.reshape(self, other._shape)
 
+    @public
     def expand_as(self, other: Tensor) -> Tensor:
         return viewing.broadcast_to(self, other._shape)
 
@@ -282,29 +283,30 @@ class Tensor:
             raise RuntimeError("mT: needs a matrix or a batch of them, not a vector")
         return viewing.transpose(self, -2 if self._shape else 0, -1)
 
-    def type_as(self, tensor: Tensor) -> Tensor:
-        return promotion.as_dtype(self, tensor.dtype)
+    @public
+    def type_as(self, other: Tensor) -> Tensor:
+        return promotion.as_dtype(self, other.dtype)
 
     def cpu(self) -> Tensor:
         return self
 
-    def float(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.float32)
+    def float(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.float32, memory_format)
 
-    def double(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.float64)
+    def double(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.float64, memory_format)
 
-    def long(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.int64)
+    def long(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.int64, memory_format)
 
-    def int(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.int32)
+    def int(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.int32, memory_format)
 
-    def byte(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.uint8)
+    def byte(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.uint8, memory_format)
 
-    def bool(self) -> Tensor:
-        return promotion.as_dtype(self, dtypes.bool)
+    def bool(self, *, memory_format: Format | None = None) -> Tensor:
+        return conversion.converted(self, dtypes.bool, memory_format)
 
     # Python's protocols
 
@@ -317,6 +319,8 @@ class Tensor:
         return (viewing.select(self, 0, i) for i in range(len(self)))
 
     def __contains__(self, element: Any) -> builtins.bool:
+        if not promotion.is_operand(element):
+            raise RuntimeError(f"a tensor cannot contain a {type(element).__name__}")
         return builtins.bool((self == element).any())
 
     def __bool__(self) -> builtins.bool:
@@ -352,22 +356,22 @@ class Tensor:
     __getstate__ = copying.state
     __setstate__ = copying.restore
 
-    # Ops
+    # Ops. Those that take a `dim` go through `public`, to take NumPy's names for it too.
 
     detach = viewing.detach
     view = viewing.view
     flatten = viewing.flatten
-    unflatten = viewing.unflatten
-    unsqueeze = viewing.unsqueeze
-    squeeze = viewing.squeeze
+    unflatten = public(viewing.unflatten)
+    unsqueeze = public(viewing.unsqueeze)
+    squeeze = public(viewing.squeeze)
     transpose = viewing.transpose
     t = viewing.t
     movedim = viewing.movedim
     broadcast_to = viewing.broadcast_to
-    select = viewing.select
-    narrow = viewing.narrow
-    unbind = viewing.unbind
-    chunk = viewing.chunk
+    select = public(viewing.select)
+    narrow = public(viewing.narrow)
+    unbind = public(viewing.unbind)
+    chunk = public(viewing.chunk)
 
     clone = assembling.clone
     contiguous = assembling.contiguous
@@ -436,28 +440,28 @@ class Tensor:
     equal = logic.equal
     masked_fill = logic.masked_fill
 
-    sum = reducing.sum
-    prod = reducing.prod
-    mean = reducing.mean
-    var = reducing.var
-    std = reducing.std
-    norm = reducing.norm
-    amax = reducing.amax
-    amin = reducing.amin
-    max = reducing.max
-    min = reducing.min
-    argmax = reducing.argmax
-    argmin = reducing.argmin
-    any = reducing.any
-    all = reducing.all
-    logsumexp = reducing.logsumexp
-    softmax = reducing.softmax
-    log_softmax = reducing.log_softmax
+    sum = public(reducing.sum)
+    prod = public(reducing.prod)
+    mean = public(reducing.mean)
+    var = public(reducing.var)
+    std = public(reducing.std)
+    norm = public(reducing.norm)
+    amax = public(reducing.amax)
+    amin = public(reducing.amin)
+    max = public(reducing.max)
+    min = public(reducing.min)
+    argmax = public(reducing.argmax)
+    argmin = public(reducing.argmin)
+    any = public(reducing.any)
+    all = public(reducing.all)
+    logsumexp = public(reducing.logsumexp)
+    softmax = public(reducing.softmax)
+    log_softmax = public(reducing.log_softmax)
 
-    cumsum = ordering.cumsum
-    argsort = ordering.argsort
-    sort = ordering.sort
-    topk = ordering.topk
+    cumsum = public(ordering.cumsum)
+    argsort = public(ordering.argsort)
+    sort = public(ordering.sort)
+    topk = public(ordering.topk)
 
     matmul = products.matmul
     mm = products.mm
@@ -466,13 +470,17 @@ class Tensor:
     dot = products.dot
     outer = products.outer
 
-    gather = selecting.gather
-    index_select = selecting.index_select
-    index_add = selecting.index_add
-    scatter = selecting.scatter
-    scatter_add = selecting.scatter_add
+    gather = public(selecting.gather)
+    index_select = public(selecting.index_select)
+    index_add = public(selecting.index_add)
+    scatter = public(selecting.scatter)
+    scatter_add = public(selecting.scatter_add)
     nonzero = selecting.nonzero
     masked_select = selecting.masked_select
+
+    new_full = public(factories.new_full)
+    new_zeros = public(factories.new_zeros)
+    new_ones = public(factories.new_ones)
 
     uniform_ = random.uniform_
     normal_ = random.normal_
@@ -575,4 +583,6 @@ class Tensor:
     __neg__, __abs__, __invert__ = unary.neg, unary.abs, logic.bitwise_not
 
     def __pos__(self) -> Tensor:
+        if self.dtype is dtypes.bool:
+            raise RuntimeError("positive: not defined on truth values")
         return self

@@ -10,7 +10,7 @@ import numpy as np
 
 from rushlight import dtypes
 from rushlight.dtypes import Number
-from rushlight.engine.node import Node, constant
+from rushlight.engine.node import Node, as_element, constant
 from rushlight.graph import elementwise
 from rushlight.graph.primitive import Array, Shape
 from rushlight.graph.shapes import dense_strides, memory_order
@@ -42,9 +42,7 @@ def resolved(name: str, dtype: DType, default: DType = None) -> dtypes.dtype:
 
 def shape_of(name: str, sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
     """A shape that was given by position or by keyword."""
-    if bool(sizes) == (size is not None):
-        raise TypeError(f"{name}: give the size once, as integers or as one tuple")
-    return arguments.new_shape(name, sizes or (size,))
+    return arguments.new_shape(name, arguments.sizes(name, sizes, size))
 
 
 def filler(name: str, value: Any, dtype: dtypes.dtype) -> dispatch.Operand:
@@ -128,7 +126,9 @@ def _array(data: Any, dtype: DType) -> Array:
 def as_tensor(data: Any, dtype: DType = None, device: DeviceLike = None) -> Tensor:
     """The data as a tensor, sharing its memory and history where that is possible."""
     metadata.require_cpu("as_tensor", device)
-    if isinstance(data, np.ndarray) and (dtype is None or dtype.numpy == data.dtype):
+    if isinstance(data, np.ndarray) and (
+        dtype is None or resolved("as_tensor", dtype).numpy == data.dtype
+    ):
         return exchange.from_numpy(data)
     if isinstance(data, core.Tensor):
         return promotion.as_dtype(data, dtype or data.dtype)
@@ -183,9 +183,8 @@ def full_like(
     requires_grad: bool = False,
     memory_format: Format = Format.preserve_format,
 ) -> Tensor:
-    value = _filled(
-        "full_like", input._shape, fill_value, resolved("full_like", dtype, input.dtype)
-    )
+    chosen = resolved("full_like", dtype, input.dtype)
+    value = _filled("full_like", input._shape, fill_value, chosen)
     layout = assembling.strides_for("full_like", input, memory_format)
     return made("full_like", value, device, requires_grad, layout)
 
@@ -229,6 +228,60 @@ def ones_like(
 empty_like = zeros_like
 
 
+def new_full(
+    input: Tensor,
+    size: Sequence[int],
+    fill_value: Number | Tensor,
+    *,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`full`, by default in this tensor's dtype."""
+    chosen = dtype or input.dtype
+    return full(size, fill_value, dtype=chosen, device=device, requires_grad=requires_grad)
+
+
+def new_zeros(
+    input: Tensor,
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    shape = shape_of("new_zeros", sizes, size)
+    return new_full(input, shape, 0, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def new_ones(
+    input: Tensor,
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    shape = shape_of("new_ones", sizes, size)
+    return new_full(input, shape, 1, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def _counting(name: str, dtype: DType, default: DType = None) -> dtypes.dtype:
+    if dtype is dtypes.bool:
+        raise NotImplementedError(f"{name}: cannot count in truth values")
+    return resolved(name, dtype, default)
+
+
+def _number(name: str, value: Number | Tensor) -> Number:
+    if not isinstance(value, core.Tensor):
+        promotion.number_dtype(value)
+        return value.item() if isinstance(value, np.generic) else value
+    if value._shape:
+        raise RuntimeError(f"{name}: a bound must have no dimensions, not shape {value._shape}")
+    number: Number = value.item()
+    return number
+
+
 def arange(
     start: Number | Tensor = 0,
     end: Number | Tensor | None = None,
@@ -240,21 +293,27 @@ def arange(
 ) -> Tensor:
     """`start`, `start + step`, ... up to but without `end`. A lone argument is `end`."""
     given = (0, start, step) if end is None else (start, end, step)
-    first, last, stride = (x.item() if isinstance(x, core.Tensor) else x for x in given)
+    first, last, stride = (_number("arange", each) for each in given)
     natural = promotion.result_type(first, last, stride, 0)
+    chosen = _counting("arange", dtype, natural)
     if stride == 0 or not math.isfinite(last - first) or (last - first) * stride < 0:
         raise RuntimeError(f"arange: cannot go from {first} to {last} in steps of {stride}")
-    exact = not natural.is_floating_point
+    exact = not natural.is_floating_point or chosen is dtypes.int64
+    if exact and int(stride) == 0:
+        raise ValueError(f"arange: a step of {stride} is zero as an integer")
+    if exact:
+        first, last, stride = int(first), int(last), int(stride)
     count = -((first - last) // stride) if exact else math.ceil(float((last - first) / stride))
-    wide = dtypes.int64 if exact else dtypes.float64
-    steps = Node().iota(*arguments.new_shape("arange", [count])).cast(wide)
+    # Integers count from a whole start in whole steps.
+    wide = dtypes.float64 if chosen.is_floating_point and not exact else dtypes.int64
+    steps = Node().iota(arguments.count("arange", count)).cast(wide)
     value = steps * promotion.number_node(stride, wide) + promotion.number_node(first, wide)
-    return made("arange", value.cast(resolved("arange", dtype, natural)), device, requires_grad)
+    return made("arange", value.cast(chosen), device, requires_grad)
 
 
 def linspace(
-    start: Number,
-    end: Number,
+    start: Number | Tensor,
+    end: Number | Tensor,
     steps: int,
     *,
     dtype: DType = None,
@@ -262,8 +321,13 @@ def linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced numbers, both ends included."""
-    array = np.linspace(float(start), float(end), *arguments.new_shape("linspace", [steps]))
-    chosen = resolved("linspace", dtype)
+    chosen, count = _counting("linspace", dtype), arguments.count("linspace", steps)
+    first, last = (float(as_element(_number("linspace", each), chosen)) for each in (start, end))
+    # Each half counts from its own end, which makes both ends exact.
+    places, step = np.arange(count), (last - first) / max(count - 1, 1)
+    with np.errstate(all="ignore"):
+        rising, falling = first + step * places, last - step * places[::-1]
+    array = np.where(places < max(count // 2, 1), rising, falling)
     return tensor(array, dtype=chosen, device=device, requires_grad=requires_grad)
 
 

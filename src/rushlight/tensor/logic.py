@@ -66,20 +66,25 @@ def bitwise_xor(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
 
 def bitwise_not(input: Tensor) -> Tensor:
     if input.dtype.is_floating_point:
-        raise TypeError(f"bitwise_not: needs integers or truth values, not {input.dtype}")
+        raise NotImplementedError(f"bitwise_not: needs integers or truth values, not {input.dtype}")
     return pointwise(ew.bitwise_not, input)
 
 
+def _logical(name: str, op: Primitive, input: Tensor, other: Tensor) -> Tensor:
+    promotion.require_tensors(name, other)
+    return pointwise(op, input.bool(), other.bool())
+
+
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
-    return bitwise_and(input.bool(), other.bool())
+    return _logical("logical_and", ew.bitwise_and, input, other)
 
 
 def logical_or(input: Tensor, other: Tensor) -> Tensor:
-    return bitwise_or(input.bool(), other.bool())
+    return _logical("logical_or", ew.bitwise_or, input, other)
 
 
 def logical_xor(input: Tensor, other: Tensor) -> Tensor:
-    return bitwise_xor(input.bool(), other.bool())
+    return _logical("logical_xor", ew.bitwise_xor, input, other)
 
 
 def logical_not(input: Tensor) -> Tensor:
@@ -103,6 +108,8 @@ def isclose(
 ) -> Tensor:
     """Where `|input - other| <= atol + rtol * |other|`, or both are the same infinity."""
     promotion.require_same_dtype("isclose", input, other)
+    if rtol < 0 or atol < 0:
+        raise RuntimeError(f"isclose: tolerances must not be negative, got {rtol=} and {atol=}")
     distance = (promotion.floating(input) - promotion.floating(other)).abs()
     near = isfinite(distance) & (distance <= atol + rtol * promotion.floating(other).abs())
     close = near | eq(input, other)
@@ -117,6 +124,7 @@ def allclose(
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
+    promotion.require_tensors("equal", other)
     return input._shape == other._shape and bool(eq(input, other).all())
 
 
@@ -127,7 +135,7 @@ def where(condition: Tensor, input: TensorOrNumber, other: TensorOrNumber) -> Te
 def where(
     condition: Tensor, input: TensorOrNumber | None = None, other: TensorOrNumber | None = None
 ) -> Tensor | tuple[Tensor, ...]:
-    """`input` where the condition holds, else `other`. With neither, the positions where it holds."""
+    """`input` where the condition holds, else `other`. With neither, where it holds."""
     if input is None and other is None:
         return selecting.nonzero(condition, as_tuple=True)
     promotion.require_tensors("where", condition)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
-from typing import Any
+from typing import Any, SupportsIndex
 
 from rushlight import dtypes
 
@@ -23,6 +23,9 @@ class Size(tuple[int, ...]):
 
     def __add__(self, other: Any) -> Size:
         return Size(tuple.__add__(self, other))
+
+    def __mul__(self, count: SupportsIndex) -> Size:
+        return Size(tuple.__mul__(self, count))
 
     def __repr__(self) -> str:
         return f"rushlight.Size({list(self)})"
@@ -81,7 +84,7 @@ class memory_format(_Named):
     preserve_format = enum.auto()
 
 
-class layout(_Named):
+class layout(_Named):  # noqa: N801
     strided = enum.auto()
     sparse_coo = enum.auto()
 

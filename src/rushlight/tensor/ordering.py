@@ -39,7 +39,7 @@ def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesAndIndices:
     order = argsort(input, dim, largest)
-    if not 0 <= k <= (order._shape[dim] if order._shape else 1):
+    if not 0 <= arguments.integer("topk", "k", k) <= (order._shape[dim] if order._shape else 1):
         raise RuntimeError(f"topk: cannot take {k} along dimension {dim} of {input._shape}")
     if order._shape:
         order = dispatch.restrided(order.narrow(dim, 0, k).clone(), None)

@@ -44,7 +44,7 @@ def _of_ranks(name: str, a: Tensor, b: Tensor, *ranks: int) -> Tensor:
     promotion.require_tensors(name, a, b)
     if (a.ndim, b.ndim) != ranks or a._shape[:-2] != b._shape[:-2]:
         raise RuntimeError(
-            f"{name}: needs operands of {ranks[0]} and {ranks[1]} dimensions and equal batch sizes, "
+            f"{name}: needs operands of {ranks[0]} and {ranks[1]} dimensions and equal batches, "
             f"got {a._shape} and {b._shape}; matmul takes any"
         )
     return matmul(a, b)
@@ -67,6 +67,7 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 
 
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    promotion.require_tensors("outer", vec2)
     if input.ndim != 1 or vec2.ndim != 1:
         raise RuntimeError(f"outer: needs two vectors, got {input._shape} and {vec2._shape}")
     return input.unsqueeze(1) * vec2

@@ -62,13 +62,15 @@ def result_type(*operands: TensorOrNumber) -> dtypes.dtype:
 def as_dtype(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
     if tensor.dtype is dtype:
         return tensor
+    if not isinstance(dtype, dtypes.dtype):
+        raise TypeError(f"dtype must be one of rushlight's, not {dtype!r}")
     return dispatch.apply(elementwise.cast, (tensor,), dtype, dispatch.strides_like(tensor))
 
 
 def floating(tensor: Tensor) -> Tensor:
-    return (
-        tensor if tensor.dtype.is_floating_point else as_dtype(tensor, metadata.get_default_dtype())
-    )
+    if tensor.dtype.is_floating_point:
+        return tensor
+    return as_dtype(tensor, metadata.get_default_dtype())
 
 
 def operand(value: Any, dtype: dtypes.dtype) -> Any:
@@ -100,7 +102,7 @@ def require_same_dtype(name: str, *tensors: Tensor) -> None:
         if not isinstance(each, core.Tensor) or each.dtype is not tensors[0].dtype:
             require_tensors(name, *tensors)
             raise RuntimeError(
-                f"{name}: operands must have one dtype, but got {tensors[0].dtype} and {each.dtype}; "
+                f"{name}: operands must have one dtype, not {tensors[0].dtype} and {each.dtype}; "
                 "convert one with .to(dtype)"
             )
 
@@ -119,9 +121,8 @@ def checked_number(name: str, number: Any, dtype: dtypes.dtype) -> Node:
             fits = not float(np.finfo(dtype.numpy).max) < abs(number) < np.inf
         else:
             low, high = dtypes.bounds(dtype)
-            fits = (
-                (low if dtype.is_signed or isinstance(number, float) else -high) <= number <= high
-            )
+            wraps = not dtype.is_signed and not isinstance(number, float)
+            fits = (-high if wraps else low) <= number <= high
         if not fits:
             raise RuntimeError(f"{name}: {number} cannot be converted to {dtype} without overflow")
     return number_node(number, dtype)

@@ -25,8 +25,9 @@ from rushlight.graph.control import Complaint
 from rushlight.graph.ordering import ARGSORT
 from rushlight.graph.primitive import Shape
 from rushlight.graph.value import Value
-from rushlight.tensor import arguments, core, dispatch, factories, metadata, promotion
+from rushlight.tensor import arguments, assembling, core, dispatch, factories, metadata, promotion
 from rushlight.tensor.metadata import DeviceLike
+from rushlight.tensor.metadata import memory_format as Format
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
@@ -87,6 +88,8 @@ def initial_seed() -> int:
 
 def _positions(shape: Shape, generator: Generator | None) -> Value:
     stream, count = generator or default_generator, math.prod(shape)
+    if not isinstance(stream, Generator):
+        raise TypeError(f"generator must be a rushlight.Generator, not {type(stream).__name__}")
     (first,) = fed(lambda: stream._take(count), dtypes.int64, advances=True)
     return Node().iota(count).reshape(shape) + first
 
@@ -130,27 +133,38 @@ def randn(
 ) -> Tensor:
     """Standard normal."""
     shape, chosen = factories.shape_of("randn", sizes, size), factories.resolved("randn", dtype)
-    return factories.made(
-        "randn", _normal("randn", shape, chosen, generator), device, requires_grad
-    )
+    value = _normal("randn", shape, chosen, generator)
+    return factories.made("randn", value, device, requires_grad)
 
 
 def rand_like(
-    input: Tensor, *, dtype: DType = None, device: DeviceLike = None, requires_grad: bool = False
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    memory_format: Format = Format.preserve_format,
 ) -> Tensor:
-    result = rand(
-        input._shape, dtype=dtype or input.dtype, device=device, requires_grad=requires_grad
-    )
-    return dispatch.restrided(result, dispatch.strides_like(input))
+    name = "rand_like"
+    layout = assembling.strides_for(name, input, memory_format)
+    value = uniform(name, input._shape, factories.resolved(name, dtype, input.dtype), generator)
+    return factories.made(name, value, device, requires_grad, layout)
 
 
 def randn_like(
-    input: Tensor, *, dtype: DType = None, device: DeviceLike = None, requires_grad: bool = False
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    memory_format: Format = Format.preserve_format,
 ) -> Tensor:
-    result = randn(
-        input._shape, dtype=dtype or input.dtype, device=device, requires_grad=requires_grad
-    )
-    return dispatch.restrided(result, dispatch.strides_like(input))
+    name = "randn_like"
+    layout = assembling.strides_for(name, input, memory_format)
+    value = _normal(name, input._shape, factories.resolved(name, dtype, input.dtype), generator)
+    return factories.made(name, value, device, requires_grad, layout)
 
 
 def randint(
@@ -187,26 +201,28 @@ def randperm(
     device: DeviceLike = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    keys = random.bits(_positions(arguments.new_shape("randperm", (n,)), generator), attrs=63)
-    order = ARGSORT(keys, attrs=(0, False)).cast(
-        factories.resolved("randperm", dtype, dtypes.int64)
-    )
+    count = arguments.count("randperm", n)
+    chosen = factories.resolved("randperm", dtype, dtypes.int64)
+    if count - 1 > dtypes.bounds(chosen)[1]:
+        raise RuntimeError(f"randperm: {chosen} cannot number {count} places")
+    keys = random.bits(_positions((count,), generator), attrs=63)
+    order = ARGSORT(keys, attrs=(0, False)).cast(chosen)
     return factories.made("randperm", order, device, requires_grad)
 
 
 def uniform_(
-    input: Tensor, a: float = 0, b: float = 1, /, *, generator: Generator | None = None
+    input: Tensor, a: float = 0, /, to: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
-    if a > b:
-        raise RuntimeError(f"uniform_: the lower bound {a} is above the upper bound {b}")
+    if not 0 <= to - a < math.inf:
+        raise RuntimeError(f"uniform_: cannot draw from {a} up to {to}")
     unit = dispatch.wrap(uniform("uniform_", input._shape, input.dtype, generator))
-    return dispatch.assign("uniform_", input, unit * (b - a) + a)
+    return dispatch.assign("uniform_", input, unit * (to - a) + a)
 
 
 def normal_(
     input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
-    if std < 0:
+    if not std >= 0:
         raise RuntimeError(f"normal_: std must not be negative, got {std}")
     unit = dispatch.wrap(_normal("normal_", input._shape, input.dtype, generator))
     return dispatch.assign("normal_", input, unit * std + mean)
@@ -227,5 +243,11 @@ def bernoulli_(
     return dispatch.assign("bernoulli_", input, unit < chance)
 
 
-def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
-    return bernoulli_(factories.zeros(input._shape, dtype=input.dtype), input, generator=generator)
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """Ones with the probabilities that `input` holds, or in its shape with probability `p`."""
+    if p is None:
+        _float("bernoulli", input.dtype)
+    drawn = factories.zeros(input._shape, dtype=input.dtype)
+    return bernoulli_(drawn, input if p is None else p, generator=generator)

@@ -10,7 +10,7 @@ from rushlight import dtypes
 from rushlight.graph import elementwise, indexing, reductions, views
 from rushlight.graph.primitive import Primitive, Shape, Sizes
 from rushlight.graph.softmax import LOG_SOFTMAX, SOFTMAX
-from rushlight.tensor import arguments, arithmetic, core, dispatch, promotion, viewing
+from rushlight.tensor import arguments, arithmetic, core, dispatch, factories, promotion, viewing
 from rushlight.tensor.arguments import Dims
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ def _reduce(op: Primitive, input: Tensor, axes: Shape, keepdim: bool) -> Tensor:
     if not axes:
         return dispatch.apply(elementwise.copy, (input,))
     return _dropping(dispatch.apply(op, (input,), axes), axes, keepdim)
+
+
+def _single(name: str, dim: int | None) -> int | None:
+    """A dimension for an op that cannot take several."""
+    return None if dim is None else arguments.integer(name, "dim", dim)
 
 
 def _count(input: Tensor, axes: Shape) -> int:
@@ -61,7 +66,7 @@ def prod(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
-    axes = arguments.axes("prod", dim, input.ndim)
+    axes = arguments.axes("prod", _single("prod", dim), input.ndim)
     return _reduce(reductions.PROD, accumulable(input, dtype), axes, keepdim)
 
 
@@ -75,7 +80,7 @@ def _require_float(name: str, dtype: dtypes.dtype) -> None:
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    _require_float("mean", dtype or input.dtype)
+    _require_float("mean", factories.resolved("mean", dtype, input.dtype))
     axes = arguments.axes("mean", dim, input.ndim)
     return sum(input, axes, keepdim, dtype=dtype) / float(_count(input, axes))
 
@@ -91,10 +96,13 @@ def _wide_variance(
     _require_float(name, input.dtype)
     if isinstance(dim, bool):
         dim, unbiased = None, dim
+    if unbiased is not None and correction is not None:
+        raise TypeError(f"{name}: give unbiased or correction, not both")
     axes = arguments.axes(name, dim, input.ndim)
     correction = int(unbiased is not False) if correction is None else correction
     # In float64, or the rounding of a large mean would show up as variance.
-    deviation = input.double() - mean(input.double(), axes, keepdim=True)
+    wide = input.double()
+    deviation = wide - mean(wide, axes, keepdim=True)
     freedom = builtins.max(_count(input, axes) - correction, 0)
     return sum(deviation * deviation, axes, keepdim) / float(freedom)
 
@@ -118,9 +126,8 @@ def std(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    return _root(_wide_variance("std", input, dim, unbiased, keepdim, correction), 2).to(
-        input.dtype
-    )
+    variance = _wide_variance("std", input, dim, unbiased, keepdim, correction)
+    return _root(variance, 2).to(input.dtype)
 
 
 def _root(total: Tensor, degree: float) -> Tensor:
@@ -134,6 +141,7 @@ def norm(
     p: float | str | None = "fro",
     dim: Dims = None,
     keepdim: bool = False,
+    *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     """The p-norm of the elements along `dim`, taken as one vector."""
@@ -144,8 +152,14 @@ def norm(
         raise NotImplementedError(f"norm: p={p!r} is not supported yet")
     if math.isinf(degree):
         return (amax if degree > 0 else amin)(input.abs(), dim, keepdim)
-    if degree in (0, 1):
-        return sum(input.abs() if degree else input.abs().sign(), dim, keepdim)
+    if degree == 0:
+        # A count, but one that has a history like the other norms.
+        return sum(input.abs().sign().masked_fill(input.isnan(), 1), dim, keepdim)
+    if degree == 1:
+        return sum(input.abs(), dim, keepdim)
+    if degree < 1:
+        # The slope at a zero is infinite, and is taken to be zero.
+        return _root(sum(_root(input.abs(), 1 / degree), dim, keepdim), degree)
     return _root(sum((input if degree == 2 else input.abs()) ** degree, dim, keepdim), degree)
 
 
@@ -157,7 +171,8 @@ def _extremum(name: str, op: Primitive, input: Tensor, dim: Dims, keepdim: bool)
 def _nonempty_axes(name: str, input: Tensor, dim: Dims) -> Shape:
     axes = arguments.axes(name, dim, input.ndim)
     if _count(input, axes) == 0:
-        error = RuntimeError if dim in (None, ()) and not name.startswith("arg") else IndexError
+        over_all = dim is None or arguments.is_empty(dim)
+        error = RuntimeError if over_all and not name.startswith("arg") else IndexError
         raise error(f"{name}: there are no elements to choose from in shape {input._shape}")
     return axes
 
@@ -171,7 +186,7 @@ def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
 
 
 def _position(name: str, op: Primitive, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    axes = _nonempty_axes(name, input, dim)
+    axes = _nonempty_axes(name, input, _single(name, dim))
     if dim is not None and axes:
         found = dispatch.apply(reductions.ARG_EXTREMUM, (input,), (op, axes[0]))
         return _dropping(found, axes, keepdim)
@@ -190,33 +205,54 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
     return _position("argmin", reductions.MIN, input, dim, keepdim)
 
 
-def _chosen(name: str, op: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+def _chosen(
+    name: str, op: Primitive, input: Tensor, dim: int | None, keepdim: bool
+) -> Tensor | ValuesAndIndices:
+    if dim is None:
+        if keepdim:
+            raise TypeError(f"{name}: keepdim needs a dim")
+        return _extremum(name, op, input, None, False)
     axes, index = _nonempty_axes(name, input, dim), _position(name, op, input, dim, True)
     values = dispatch.apply(indexing.GATHER, (input, index), axes[0]) if axes else input.clone()
     return ValuesAndIndices(_dropping(values, axes, keepdim), _dropping(index, axes, keepdim))
 
 
-def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def max(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """The greatest element; along `dim`, the greatest and their positions; or `maximum`."""
     if isinstance(dim, core.Tensor):
         return arithmetic.maximum(input, dim)
-    if dim is None:
-        return _extremum("max", reductions.MAX, input, None, False)
+    if other is not None:
+        return arithmetic.maximum(input, other)
     return _chosen("max", reductions.MAX, input, dim, keepdim)
 
 
-def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def min(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """The least element; along `dim`, the least and their positions; or `minimum`."""
     if isinstance(dim, core.Tensor):
         return arithmetic.minimum(input, dim)
-    if dim is None:
-        return _extremum("min", reductions.MIN, input, None, False)
+    if other is not None:
+        return arithmetic.minimum(input, other)
     return _chosen("min", reductions.MIN, input, dim, keepdim)
 
 
 def _logical(name: str, op: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
-    axes = () if dim in ((), []) else arguments.axes(name, dim, input.ndim)
-    result = _reduce(op, input.bool(), axes, keepdim)
+    axes = () if arguments.is_empty(dim) else arguments.axes(name, dim, input.ndim)
+    if _count(input, axes):
+        result = _reduce(op, input.bool(), axes, keepdim)
+    else:
+        result = factories.full_like(sum(input, axes, keepdim), name == "all", dtype=dtypes.bool)
     return result.to(dtypes.uint8) if input.dtype is dtypes.uint8 else result
 
 
@@ -248,6 +284,8 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> T
 
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     input, axes = promotion.floating(input), arguments.axes("logsumexp", dim, input.ndim)
+    if _count(input, axes) == 0:
+        return sum(input, axes, keepdim).log()
     top = _reduce(reductions.MAX, input.detach(), axes, True)
     top = top.masked_fill(top.isinf(), 0)
     return _dropping(sum((input - top).exp(), axes, True).log() + top, axes, keepdim)

@@ -52,7 +52,11 @@ def _corner(name: str, tensor: Tensor, index: Tensor, whole: int | None) -> Tens
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """`out[i][j] = input[index[i][j]][j]` for `dim=0`, and likewise for the others."""
     arguments.not_built("gather", sparse_grad=sparse_grad)
+    promotion.require_tensors("gather", index)
     axis = arguments.axis("gather", dim, input.ndim)
+    if index.numel() == 0:
+        nothing = viewing.in_shape(input, (input.numel(),)).narrow(0, 0, 0)
+        return viewing.in_shape(nothing, index._shape)
     source = _corner("gather", _vector(input), _vector(index), axis)
     positions = checked("gather", _vector(index), axis, source._shape[axis], RuntimeError)
     result = dispatch.apply(GATHER, (source, positions), axis)
@@ -84,26 +88,31 @@ def index_add(
             f"index_add: source {source._shape} does not fit {input._shape} "
             f"with {index.numel()} indices along dimension {axis}"
         )
-    new = _vector(source if alpha == 1 else source * alpha)
-    result = dispatch.apply(SCATTER_ADD, (_vector(input), positions, new), axis)
+    new = source if alpha == 1 else source * factories.as_operand_tensor(alpha, input.dtype)
+    result = _written(SCATTER_ADD, _vector(input), positions, _vector(new), axis)
     return viewing.in_shape(result, input._shape)
+
+
+def _written(op: Primitive, base: Tensor, positions: Tensor, new: Tensor, axis: int) -> Tensor:
+    if op is SCATTER_ADD and base.dtype is dtypes.bool:
+        return _written(op, base.long(), positions, new.long(), axis).bool()
+    return dispatch.apply(op, (base, positions, new), axis)
 
 
 def _scattered(
     op: Primitive, input: Tensor, dim: int, index: Tensor, src: TensorOrNumber
 ) -> Tensor:
+    promotion.require_tensors(op.name, index)
     axis, index = arguments.axis(op.name, dim, input.ndim), _vector(index)
     if index.numel() == 0:
         return input.clone()
     if not isinstance(src, core.Tensor):
         src = factories.full(index._shape, src, dtype=input.dtype)
     promotion.require_same_dtype(op.name, input, src)
-    region, new = (
-        _corner(op.name, _vector(input), index, axis),
-        _corner(op.name, _vector(src), index, None),
-    )
+    region = _corner(op.name, _vector(input), index, axis)
+    new = _corner(op.name, _vector(src), index, None)
     positions = checked(op.name, index, axis, region._shape[axis], RuntimeError)
-    changed = dispatch.apply(op, (region, positions, new), axis)
+    changed = _written(op, region, positions, new, axis)
     if changed._shape == input._shape:
         return dispatch.restrided(changed, dispatch.strides_like(input))
     result = input.clone()
@@ -129,6 +138,7 @@ def scatter(
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    promotion.require_tensors("scatter_add", src)
     return _scattered(SCATTER_ADD, input, dim, index, src)
 
 
@@ -145,6 +155,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 
 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    promotion.require_tensors("masked_select", mask)
     if mask.dtype is not dtypes.bool:
         raise RuntimeError(f"masked_select: the mask must hold truth values, not {mask.dtype}")
     input, mask = viewing.broadcast_tensors(input, mask)

@@ -15,28 +15,31 @@ if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
 
 
-def _signed(op: Primitive, input: Tensor) -> Tensor:
+def _numeric(op: Primitive, input: Tensor) -> Tensor:
     if input.dtype is dtypes.bool:
-        raise RuntimeError(f"{op}: not defined on truth values; to invert a mask, use ~")
+        raise NotImplementedError(f"{op}: not defined on truth values")
     return pointwise(op, input)
 
 
 def _rounding(op: Primitive, input: Tensor) -> Tensor:
-    if input.dtype is dtypes.bool:
-        raise NotImplementedError(f"{op}: not defined on truth values")
-    return pointwise(op if input.dtype.is_floating_point else ew.copy, input)
+    is_whole = input.dtype.kind in ("signed", "unsigned")
+    return _numeric(ew.copy if is_whole else op, input)
 
 
 def neg(input: Tensor) -> Tensor:
-    return _signed(ew.neg, input)
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("neg: not defined on truth values; to invert a mask, use ~")
+    return pointwise(ew.neg, input)
 
 
 def abs(input: Tensor) -> Tensor:
-    return _signed(ew.absolute, input)
+    return _numeric(ew.absolute, input)
 
 
 def relu(input: Tensor) -> Tensor:
-    return _signed(ew.relu, input)
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("relu: not defined on truth values")
+    return pointwise(ew.relu, input)
 
 
 def sign(input: Tensor) -> Tensor:
@@ -60,9 +63,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     if decimals == 0:
         return _rounding(ew.rint, input)
     if not input.dtype.is_floating_point:
-        raise NotImplementedError(
-            f"round: decimals needs a floating-point tensor, not {input.dtype}"
-        )
+        raise NotImplementedError(f"round: decimals needs floats, not {input.dtype}")
     if decimals < 0:
         return round(input / 10.0**-decimals) * 10.0**-decimals
     return round(input * 10.0**decimals) / 10.0**decimals

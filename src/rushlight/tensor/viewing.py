@@ -7,10 +7,11 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from rushlight import dtypes
 from rushlight.graph import views
 from rushlight.graph.primitive import Shape, Sizes
 from rushlight.graph.shapes import broadcast, ceil_div, dense_strides, replaced, reshaped_strides
-from rushlight.tensor import arguments, cursor, dispatch
+from rushlight.tensor import arguments, cursor, dispatch, promotion
 from rushlight.tensor.arguments import Dims
 from rushlight.tensor.cursor import Cursor
 from rushlight.tensor.dispatch import View
@@ -28,17 +29,19 @@ def detach(input: Tensor) -> Tensor:
     return cursor.alias(input, view, input._shape, input._strides)
 
 
-def _completed(name: str, input: Tensor, given: Sequence[Any]) -> Shape:
-    """A shape for the tensor's elements, with its -1 worked out."""
-    shape, count = arguments.integers(name, given), math.prod(input._shape)
+def numel(input: Tensor) -> int:
+    return math.prod(input._shape)
+
+
+def _completed(name: str, old: Shape, given: Sequence[Any]) -> Shape:
+    """A shape for the same elements, with its -1 worked out."""
+    shape, count = arguments.integers(name, given), math.prod(old)
     if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
         full = replaced(shape, shape.index(-1), count // known)
     else:
         full = shape
     if math.prod(full) != count or min(full, default=0) < 0:
-        raise RuntimeError(
-            f"{name}: shape {shape} is invalid for {input._shape}, which has {count} elements"
-        )
+        raise RuntimeError(f"{name}: shape {shape} is invalid for {old}, with {count} elements")
     return full
 
 
@@ -50,11 +53,13 @@ def _viewed(input: Tensor, shape: Shape) -> Tensor | None:
     return None if strides is None else at.reshape(shape, strides).tensor()
 
 
-def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
+def view(input: Tensor, *shape: int | Sequence[int], size: Sequence[int] | None = None) -> Tensor:
     """The same elements in another shape, without a copy. One size may be -1."""
-    if len(shape) == 1 and isinstance(shape[0], type(input.dtype)):
+    if len(shape) == 1 and isinstance(shape[0], dtypes.dtype):
         arguments.not_built("view", dtype=True)
-    result = _viewed(input, _completed("view", input, shape))
+    if size is not None or not shape:
+        shape = arguments.sizes("view", shape, size)
+    result = _viewed(input, _completed("view", input._shape, shape))
     if result is None:
         raise RuntimeError(
             f"view: {input._shape} with strides {input.stride()} cannot be seen as "
@@ -65,7 +70,7 @@ def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
 
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """The same elements in another shape: a view if possible, else a copy. One size may be -1."""
-    full = _completed("reshape", input, (shape,))
+    full = _completed("reshape", input._shape, (shape,))
     result = _viewed(input, full)
     return in_shape(input, full) if result is None else result
 
@@ -89,7 +94,9 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     axis = arguments.axis("unflatten", dim, input.ndim)
     if not sizes or not input._shape:
         raise RuntimeError("unflatten: needs a dimension to split, and sizes to split it into")
-    return view(input, replaced(input._shape, axis, *sizes))
+    # Completed alone, since the other dimensions may be empty.
+    parts = _completed("unflatten", input._shape[axis : axis + 1], (sizes,))
+    return view(input, replaced(input._shape, axis, *parts))
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
@@ -98,7 +105,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     at = Cursor(input)
-    chosen = () if dim in ((), []) else arguments.axes("squeeze", dim, input.ndim)
+    chosen = () if arguments.is_empty(dim) else arguments.axes("squeeze", dim, input.ndim)
     kept = [i for i, size in enumerate(at.shape) if size != 1 or i not in chosen]
     return at.reshape(tuple(at.shape[i] for i in kept), tuple(at.strides[i] for i in kept)).tensor()
 
@@ -158,7 +165,8 @@ def expanded(input: Tensor, shape: Shape) -> Tensor:
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
-    shape = broadcast("broadcast_tensors", *(each._shape for each in tensors))
+    promotion.require_tensors("broadcast_tensors", *tensors)
+    shape = broadcast("broadcast_tensors", (), *(each._shape for each in tensors))
     return tuple(expanded(each, shape) for each in tensors)
 
 
@@ -224,6 +232,6 @@ def split(
 
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     _, size = _along("chunk", input, dim)
-    if chunks <= 0:
+    if arguments.integer("chunk", "chunks", chunks) <= 0:
         raise RuntimeError(f"chunk: chunks must be positive, not {chunks}")
     return split(input, ceil_div(size, chunks) if size else [0] * chunks, dim)

@@ -10,9 +10,11 @@ from rushlight.nn.functional.activation import (
     logsigmoid,
     relu,
     relu6,
+    sigmoid,
     silu,
     softmax,
     softplus,
+    tanh,
 )
 from rushlight.nn.functional.attention import scaled_dot_product_attention
 from rushlight.nn.functional.linear import embedding, linear, one_hot
@@ -25,7 +27,6 @@ from rushlight.nn.functional.loss import (
 )
 from rushlight.nn.functional.normalization import batch_norm, layer_norm
 from rushlight.nn.functional.spatial import adaptive_avg_pool2d, avg_pool2d, conv2d, max_pool2d, pad
-from rushlight.tensor.unary import sigmoid, tanh
 
 __all__ = [
     "adaptive_avg_pool2d",

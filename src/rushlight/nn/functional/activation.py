@@ -15,7 +15,20 @@ def _apply(op: Primitive, input: Tensor, *numbers: float, inplace: bool = False)
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`."""
+    if not isinstance(input, Tensor):
+        promotion.require_tensors("relu", input)
     return input.relu_() if inplace else unary.relu(input)
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    """`1 / (1 + exp(-x))`."""
+    promotion.require_tensors("sigmoid", input)
+    return unary.sigmoid(input)
+
+
+def tanh(input: Tensor) -> Tensor:
+    promotion.require_tensors("tanh", input)
+    return unary.tanh(input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
@@ -58,23 +71,25 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 
 
 def logsigmoid(input: Tensor) -> Tensor:
-    return _apply(activations.LOG_SIGMOID, input)
+    """`log(sigmoid(x))`, without overflow."""
+    return dispatch.restrided(_apply(activations.LOG_SIGMOID, input), None)
 
 
-def _implied(input: Tensor, dim: int | None) -> int:
+def _implied(name: str, input: Tensor, dim: int | None) -> int:
+    promotion.require_tensors(name, input)
     return (0 if input.ndim in (0, 1, 3) else 1) if dim is None else dim
 
 
 def softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    return reducing.softmax(input, _implied(input, dim), dtype)
+    return reducing.softmax(input, _implied("softmax", input, dim), dtype)
 
 
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    return reducing.log_softmax(input, _implied(input, dim), dtype)
+    return reducing.log_softmax(input, _implied("log_softmax", input, dim), dtype)
 
 
 def dropout_mask(shape: tuple[int, ...], p: float, dtype: dtypes.dtype) -> Tensor:
@@ -85,6 +100,7 @@ def dropout_mask(shape: tuple[int, ...], p: float, dtype: dtypes.dtype) -> Tenso
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the rest to keep the mean."""
+    promotion.require_tensors("dropout", input)
     if not 0 <= p <= 1:
         raise ValueError(f"dropout: the probability must lie in [0, 1], not {p}")
     if not training or p == 0:

@@ -32,6 +32,7 @@ def embedding(
 ) -> Tensor:
     """The rows of `weight` that `input` names. With `sparse`, the gradient holds only those."""
     arguments.not_built("embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq)
+    promotion.require_tensors("embedding", weight)
     if weight.ndim != 2:
         raise RuntimeError(f"embedding: the weight must be a matrix, not of shape {weight._shape}")
     rows = weight._shape[0]
@@ -45,9 +46,11 @@ def embedding(
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A last dimension that is 1 at each class and 0 elsewhere. -1 infers how many there are."""
+    promotion.require_tensors("one_hot", tensor)
     if tensor.dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot: classes must be int64, not {tensor.dtype}")
-    count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
+    count = arguments.integer("one_hot", "num_classes", num_classes)
+    count = int(tensor.max()) + 1 if count == -1 else count
     classes = dispatch.read(tensor)
     message = f"one_hot: class {{}} is not among the {count} classes"
     require_range(classes, 0, count, Complaint(RuntimeError, message))

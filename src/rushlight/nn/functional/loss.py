@@ -10,7 +10,7 @@ from rushlight.graph.control import Complaint
 from rushlight.graph.shapes import replaced
 from rushlight.graph.softmax import NLL, Likelihood
 from rushlight.nn.functional.activation import logsigmoid
-from rushlight.tensor import Tensor, arguments, dispatch, promotion, viewing
+from rushlight.tensor import Tensor, arguments, dispatch, promotion, reducing, viewing
 
 
 def _mode(reduction: str, size_average: bool | None, reduce: bool | None) -> Any:
@@ -44,10 +44,8 @@ def mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The squared difference."""
-    mode, errors = (
-        _mode(reduction, size_average, reduce),
-        _difference("mse_loss", input, target, weight),
-    )
+    mode = _mode(reduction, size_average, reduce)
+    errors = _difference("mse_loss", input, target, weight)
     promotion.require_floats("mse_loss", errors)
     return _reduced(errors * errors, mode)
 
@@ -76,6 +74,9 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """The cross-entropy between `sigmoid(input)` and the target, exact for large logits too."""
     name, mode = "binary_cross_entropy_with_logits", _mode(reduction, size_average, reduce)
+    promotion.require_tensors(
+        name, input, target, *(x for x in (weight, pos_weight) if x is not None)
+    )
     if input._shape != target._shape:
         raise ValueError(
             f"{name}: target {target._shape} must have the shape of input {input._shape}"
@@ -93,9 +94,8 @@ def _class_axis(name: str, input: Tensor, weight: Tensor | None) -> int:
     promotion.require_floats(name, input, *([] if weight is None else [weight]))
     axis = min(input.ndim - 1, 1)
     if axis < 0:
-        raise (ValueError if name == "nll_loss" else IndexError)(
-            f"{name}: the input has no classes"
-        )
+        error = ValueError if name == "nll_loss" else IndexError
+        raise error(f"{name}: the input has no classes")
     if weight is not None and weight._shape != input._shape[axis : axis + 1]:
         raise RuntimeError(
             f"{name}: weight {weight._shape} does not fit {input._shape[axis]} classes"
@@ -137,6 +137,7 @@ def nll_loss(
 ) -> Tensor:
     """Minus the log-probability of each target class, from an input of shape (N, C, ...) or (C)."""
     _class_axis("nll_loss", input, weight)
+    promotion.require_tensors("nll_loss", target)
     options = Likelihood(ignore_index, _mode(reduction, size_average, reduce))
     return _likelihood("nll_loss", input, target, weight, options)[0]
 
@@ -157,7 +158,7 @@ def cross_entropy(
     promotion.require_tensors(name, target)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"{name}: label_smoothing must lie in [0, 1], not {label_smoothing}")
-    scores, classes = input.log_softmax(axis), input._shape[axis]
+    scores, classes = reducing.log_softmax(input, axis), input._shape[axis]
 
     def weighted(terms: Tensor) -> Tensor:
         spread = (classes,) + (1,) * (input.ndim - axis - 1)

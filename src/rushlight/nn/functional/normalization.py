@@ -15,7 +15,7 @@ def _require_shape(name: str, input: Tensor, shape: Shape, **given: Tensor | Non
             promotion.require_same_dtype(name, input, tensor)
             if tensor._shape != shape:
                 raise RuntimeError(
-                    f"{name}: {role} has shape {tensor._shape}, but input {input._shape} needs {shape}"
+                    f"{name}: {role} is {tensor._shape}, but input {input._shape} needs {shape}"
                 )
 
 
@@ -67,6 +67,8 @@ def batch_norm(
         raise ValueError(
             f"batch_norm: training needs more than one value per channel, got shape {input._shape}"
         )
+    if eps < 0 or (training and eps == 0):
+        raise ValueError(f"batch_norm: eps must be positive, or outside training zero, not {eps}")
     _require_shape(
         "batch_norm",
         input,
@@ -76,17 +78,16 @@ def batch_norm(
         weight=weight,
         bias=bias,
     )
-    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
-        error = ValueError if training else RuntimeError
-        raise error("batch_norm: needs both running_mean and running_var, or in training neither")
     if training:
+        if (running_mean is None) != (running_var is None):
+            raise ValueError("batch_norm: give both running_mean and running_var, or neither")
         result, mean, variance = _normalize(OVER_BATCH, input, channels, weight, bias, eps)
         if running_mean is not None and running_var is not None and count:
             _follow(running_mean, mean, momentum)
             _follow(running_var, variance * (count / (count - 1)), momentum)
     else:
-        assert running_mean is not None
-        assert running_var is not None
+        if running_mean is None or running_var is None:
+            raise RuntimeError("batch_norm: needs running_mean and running_var outside training")
         spread = channels + (1,) * (input.ndim - 2)
         scale = (running_var.detach() + eps).rsqrt()
         scale = scale if weight is None else scale * weight

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rushlight import dtypes
 from rushlight.engine.node import as_element
 from rushlight.graph import pooling, views
 from rushlight.graph.convolution import CONV2D, Convolution, Geometry, Pair
@@ -42,6 +43,7 @@ def conv2d(
     """Cross-correlate images with (O, C / groups, KH, KW) filters."""
     operands = (_batched("conv2d", input), weight, *([] if bias is None else [bias]))
     promotion.require_floats("conv2d", *operands)
+    groups = arguments.integer("conv2d", "groups", groups)
     if weight.ndim != 4 or 0 in weight._shape or groups < 1:
         raise RuntimeError(
             f"conv2d: cannot use a weight of shape {weight._shape} in {groups} groups"
@@ -71,16 +73,16 @@ def _pooling(
     ceil_mode: bool,
 ) -> Geometry:
     kernel = arguments.pair(name, "kernel_size", kernel_size, 1)
-    steps = kernel if stride in (None, (), []) else arguments.pair(name, "stride", stride or 0, 1)
-    gaps, before = (
-        arguments.pair(name, "dilation", dilation, 1),
-        arguments.pair(name, "padding", padding, 0),
-    )
+    steps = kernel
+    if stride is not None and not arguments.is_empty(stride):
+        steps = arguments.pair(name, "stride", stride, 1)
+    gaps = arguments.pair(name, "dilation", dilation, 1)
+    before = arguments.pair(name, "padding", padding, 0)
     if any(width > size // 2 for width, size in zip(before, kernel, strict=True)):
         raise RuntimeError(f"{name}: padding {before} is more than half of the window {kernel}")
 
     def after(axis: int) -> int:
-        """With `ceil_mode`, enough for a last window that starts in the image or its near padding."""
+        """With `ceil_mode`, enough for a last window that starts before the image ends."""
         size, width, step = input._shape[axis - 2], before[axis], steps[axis]
         reach = gaps[axis] * (kernel[axis] - 1) + 1
         last = ceil_div(size + 2 * width - reach, step) * step
@@ -103,6 +105,8 @@ def max_pool2d(
 ) -> Any:
     """The greatest value in each window, and if asked its position in the flattened image."""
     images = _batched("max_pool2d", input)
+    if images.dtype is dtypes.bool:
+        raise NotImplementedError("max_pool2d: not defined on truth values")
     geometry = _pooling("max_pool2d", images, kernel_size, stride, padding, dilation, ceil_mode)
     values, winners = dispatch.apply_several(pooling.MAX_POOL2D, (images,), geometry)
     if not return_indices:
@@ -150,6 +154,9 @@ def _less(a: Pair, b: Pair) -> Pair:
 
 def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     """The means of as many even, perhaps overlapping, windows as the output has places."""
+    promotion.require_floats("adaptive_avg_pool2d", input)
+    if input.ndim < 3:
+        raise ValueError(f"adaptive_avg_pool2d: {input._shape} has too few dimensions for an image")
     images = _batched("adaptive_avg_pool2d", input)
     given = output_size if isinstance(output_size, Sequence) else (output_size, output_size)
     if len(given) != 2:
@@ -157,10 +164,8 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) 
     wanted = [
         old if new is None else new for old, new in zip(images._shape[2:], given, strict=True)
     ]
-    counts, x = (
-        arguments.pair("adaptive_avg_pool2d", "output_size", wanted, 1),
-        images.permute(0, 2, 3, 1),
-    )
+    counts = arguments.pair("adaptive_avg_pool2d", "output_size", wanted, 1)
+    x = images.permute(0, 2, 3, 1)
     if counts == (1, 1):
         x = x.mean((1, 2), keepdim=True)
     for axis, count in enumerate(counts, 1):
@@ -186,7 +191,9 @@ def pad(
     """Add (before, after) elements to each dimension, the last one first. Negative widths crop."""
     if mode != "constant":
         raise NotImplementedError(f"pad: mode={mode!r} is not supported yet")
-    widths = arguments.integers("pad", (pad,))
+    promotion.require_tensors("pad", input)
+    widths, fill = arguments.integers("pad", (pad,)), 0 if value is None else value
+    promotion.checked_number("pad", fill, input.dtype)
     if len(widths) % 2 or len(widths) > 2 * input.ndim:
         raise RuntimeError(
             f"pad: {widths} is not a pair of widths for each of some of {input._shape}"
@@ -196,7 +203,7 @@ def pad(
     for axis, (a, b) in enumerate(zip(before, after, strict=True)):
         if min(a, b) < 0:
             kept = kept.narrow(axis, max(-a, 0), kept._shape[axis] + min(a, 0) + min(b, 0))
-    result = _padded(kept, [max(a, 0) for a in before], [max(b, 0) for b in after], value or 0)
+    result = _padded(kept, [max(a, 0) for a in before], [max(b, 0) for b in after], fill)
     if result is kept:
         return kept.clone()
     return _as_given(result, input) if input.ndim == 4 else result

@@ -37,7 +37,7 @@ class MaxPool2d(Module):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
-        return F.max_pool2d(
+        result: Tensor | tuple[Tensor, Tensor] = F.max_pool2d(
             input,
             self.kernel_size,
             self.stride,
@@ -46,6 +46,7 @@ class MaxPool2d(Module):
             ceil_mode=self.ceil_mode,
             return_indices=self.return_indices,
         )
+        return result
 
     def extra_repr(self) -> str:
         return (

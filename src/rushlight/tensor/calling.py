@@ -1,0 +1,80 @@
+"""What PyTorch's argument parser does for every op: aliases, shared keywords, type checks.
+
+Ops are plain functions that declare only their own parameters. The public name adds the rest, so
+calls between ops, and most methods, pay nothing for it.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Container
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
+
+from rushlight.tensor import core, metadata
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
+#: Keywords that are not built, each with the one value besides None that asks for nothing.
+_UNBUILT = {"out": None, "names": None, "layout": metadata.layout.strided}
+
+
+def _translated(name: str, keywords: dict[str, Any], known: Container[str]) -> dict[str, Any]:
+    """The keywords as the op declares them. What remains unknown is Python's to refuse."""
+    result = {}
+    for key, value in keywords.items():
+        if key in known:
+            result[key] = value
+        elif key in _UNBUILT:
+            if value is not None and value is not _UNBUILT[key]:
+                raise NotImplementedError(f"{name}: the option {key} is not supported yet")
+        elif key != "pin_memory" or "device" not in known:
+            ours = _NUMPY_NAMES.get(key, key)
+            result[ours if ours in known and ours not in keywords else key] = value
+    return result
+
+
+def _not_a_tensor(name: str, parameter: str, value: object) -> TypeError:
+    return TypeError(f"{name}: {parameter} must be a tensor, not {type(value).__name__}")
+
+
+def public(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """The op as users call it. It shows the op's own signature."""
+    parameters = inspect.signature(function).parameters
+    known = frozenset(parameters)
+    tensors = {
+        key: position
+        for position, (key, each) in enumerate(parameters.items())
+        if each.annotation == "Tensor" and each.kind is not each.VAR_POSITIONAL
+    }
+    places = tuple(tensors.items())
+
+    @functools.wraps(function)
+    def checked(*args: Any, **keywords: Any) -> _Result:
+        for key, position in places:
+            if position < len(args) and not isinstance(args[position], core.Tensor):
+                raise _not_a_tensor(checked.__name__, key, args[position])
+        if not keywords:
+            return function(*args)
+        if not known.issuperset(keywords):
+            keywords = _translated(checked.__name__, keywords, known)
+        for key, value in keywords.items():
+            if key in tensors and not isinstance(value, core.Tensor):
+                raise _not_a_tensor(checked.__name__, key, value)
+        return function(*args, **keywords)
+
+    return checked
+
+
+def publish(namespace: dict[str, Any]) -> None:
+    """Replace the tensor ops that a module exports with their public forms."""
+    for name in namespace["__all__"]:
+        op = namespace[name]
+        if isinstance(op, FunctionType) and op.__module__.startswith(f"{__package__}."):
+            exported = namespace[name] = public(op)
+            # Pickle finds a function by these.
+            exported.__module__ = namespace["__name__"]
+            exported.__name__ = exported.__qualname__ = name
