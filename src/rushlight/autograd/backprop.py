@@ -83,9 +83,10 @@ class _Pass:
         while self._waiting:
             self._visit(heapq.heappop(self._waiting)[1])
             after_op(recording)
-        for key in self._leaves if wanted is None else dict.fromkeys(map(id, wanted)):
-            if key in self._leaves:
-                _accumulate(*self._leaves[key])
+        with execute.lock:  # other threads may be adding to the same gradients
+            for key in self._leaves if wanted is None else dict.fromkeys(map(id, wanted)):
+                if key in self._leaves:
+                    _accumulate(*self._leaves[key])
 
     def _visit(self, entry: Entry) -> None:
         gradients = self._gradients.pop(entry)
@@ -154,7 +155,8 @@ def _accumulate(leaf: Tensor, g: Any) -> None:
         )
     old = leaf.grad
     if old is not None and not old.is_sparse:
-        dispatch.store(old, _plus(dispatch.read(old), g).cast(old.dtype))
+        dense = row_sparse.densified(_plus(dispatch.read(old), g))
+        dispatch.store(old, dense.cast(old.dtype))
         return
     total = g if old is None else _plus(row_sparse.rows_of(old), g)
     if isinstance(total, Rows):

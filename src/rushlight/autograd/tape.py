@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rushlight.graph.primitive import Primitive, TensorType
+from rushlight.graph.program import ITEM
 from rushlight.graph.value import Value
 
 if TYPE_CHECKING:
@@ -47,8 +48,9 @@ class Entry:
         return [parent is not None for parent in self.parents]
 
     def name(self) -> str:
-        op = self.op if self.op.gradient else self.parents[0].op  # type: ignore[union-attr]
-        return op.name.title().replace("_", "") + "Backward0"
+        if self.op is ITEM and isinstance(whole := self.parents[0], Entry):
+            return whole.name()
+        return self.op.name.title().replace("_", "") + "Backward0"
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"

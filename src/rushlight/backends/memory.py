@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from sys import getrefcount
+from typing import Any
 
 import numpy as np
 
 from rushlight import dtypes
+from rushlight.backends.references import IN_ONE_ATTRIBUTE
 from rushlight.graph.primitive import Array
 from rushlight.graph.program import Signature, layout
 
@@ -21,11 +24,13 @@ _BLOCK_OVERHEAD = 512
 class Block:
     """An array, with what plans need to know of it at hand."""
 
-    __slots__ = ("_address", "array", "layout", "reusable")
+    __slots__ = ("_address", "array", "derived", "layout", "reusable")
 
     def __init__(self, array: Array, of: Signature | None = None, address: int = 0) -> None:
         self.reusable = False
         self.array = array
+        #: What a back end has computed from the contents. Whoever overwrites them resets this.
+        self.derived: dict[Hashable, Any] | None = None
         self._address = address
         if of is None:
             strides = tuple([stride // array.itemsize for stride in array.strides])
@@ -40,16 +45,15 @@ class Block:
 
     def is_private(self) -> bool:
         """Whether the memory can be written, and no other array sees any of it."""
-        # Each count includes the reference that is passed to `getrefcount`.
-        if getrefcount(self.array) > _HELD_ONCE:
+        if getrefcount(self.array) > IN_ONE_ATTRIBUTE:
             return False
         if self.reusable or self.array.base is None:
-            return self.array.base is None or getrefcount(self.array.base) <= _HELD_ONCE
+            return self.array.base is None or getrefcount(self.array.base) <= IN_ONE_ATTRIBUTE
         return (
             self.array.flags.writeable
             and isinstance(self.array.base, np.ndarray)
             and self.array.base.base is None
-            and getrefcount(self.array.base) <= _HELD_ONCE
+            and getrefcount(self.array.base) <= IN_ONE_ATTRIBUTE
         )
 
     def __del__(self) -> None:
@@ -78,15 +82,6 @@ class _Spares:
 _spares = _Spares()
 
 
-def _count_one_holder() -> int:
-    # What `getrefcount` says of an attribute's only reference differs between Python versions.
-    block = Block(np.empty(0))
-    return getrefcount(block.array)
-
-
-_HELD_ONCE = _count_one_holder()
-
-
 def raw(nbytes: int) -> tuple[Array, int]:
     """Uninitialised bytes that start on a cache line, and their address."""
     try:
@@ -97,6 +92,14 @@ def raw(nbytes: int) -> tuple[Array, int]:
     address = memory.__array_interface__["data"][0]
     skipped = -address % ALIGNMENT
     return memory[skipped : skipped + nbytes], address + skipped
+
+
+def is_available(nbytes: int) -> bool:
+    try:
+        raw(nbytes)
+    except RuntimeError:
+        return False
+    return True
 
 
 def over(memory: Array, of: Signature, offset: int = 0) -> Array:

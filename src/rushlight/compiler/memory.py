@@ -140,7 +140,8 @@ class _Slots:
         occupants: defaultdict[int, list[Buffer]] = defaultdict(list)
         for buffer, slot in self.of.items():
             occupants[slot].append(buffer)
-        offsets, end = {}, 0
+        offsets: dict[Buffer, int] = {}
+        end = 0
         for buffers in occupants.values():
             offsets |= dict.fromkeys(buffers, end)
             size = functools.reduce(greatest, dict.fromkeys(each.nbytes for each in buffers))

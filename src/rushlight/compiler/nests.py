@@ -93,7 +93,7 @@ def _links(anchor: Nest, guest: Nest) -> Iterator[tuple[Ref, Ref]]:
 
 
 def _aligned(anchor: Nest, guest: Nest, ours: Ref, theirs: Ref) -> tuple[Nest, Nest] | None:
-    """Both nests over the same loops, such that they reach each linked element at the same point."""
+    """Both nests over the same loops, so that they reach each linked element at the same point."""
     if ours.numel != theirs.numel:
         return None
     guest = coalesced(guest, theirs.order)
@@ -121,7 +121,8 @@ def _aligned(anchor: Nest, guest: Nest, ours: Ref, theirs: Ref) -> tuple[Nest, N
         if guest.axis is not None and (a.old == anchor.axis) != (b.old == guest.axis):
             return None
         pairs.append((a, b))
-    pairs = sorted(reversed(pairs), key=lambda pair: pair[0].old or 0)
+    pairs.reverse()  # so that the parts of one loop come outermost first
+    pairs.sort(key=lambda pair: pair[0].old or 0)
     return with_loops(anchor, [a for a, _ in pairs]), with_loops(guest, [b for _, b in pairs])
 
 

@@ -1,4 +1,4 @@
-"""Where a value lies: a buffer, and strides into it. A view changes the strides and moves nothing."""
+"""Where a value lies: a buffer, and strides into it. A view changes only the strides."""
 
 from __future__ import annotations
 

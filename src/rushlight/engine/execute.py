@@ -1,23 +1,27 @@
 """Choose a back end, and run its plans one at a time."""
 
-import _signal  # type: ignore[import-not-found]
 import functools
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rushlight.backends.interface import Backend
 from rushlight.backends.reference import Interpreter
 from rushlight.settings import settings
 
-#: Covers compiling, running and committing.
+# The public functions try to turn each handler into an enum member, which on Python 3.11 adds
+# 20 µs to every flush. The C functions that they wrap have the same signatures.
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
+
+#: Covers compiling, running and committing, and changes that must not lose another thread's.
 lock = threading.RLock()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=lock.acquire,
-        after_in_parent=lock.release,
-        after_in_child=lock._at_fork_reinit,  # type: ignore[attr-defined]
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
 _interpreter = Interpreter()
@@ -39,10 +43,7 @@ def _compiler(disabled_features: tuple[str, ...]) -> Backend:
 
 
 class Uninterrupted:
-    """Holds Ctrl-C back until the block ends, so that a run is always followed by its commit.
-
-    It uses the C module under `signal`, whose wrappers would add a tenth to a small step.
-    """
+    """Holds Ctrl-C back until the block ends, so that a run is always followed by its commit."""
 
     __slots__ = ("_handler", "_received")
 
@@ -50,14 +51,14 @@ class Uninterrupted:
         self._handler: Any = None
         self._received: tuple[Any, ...] | None = None
         is_main = threading.current_thread() is threading.main_thread()
-        if is_main and callable(_signal.getsignal(_signal.SIGINT)):
-            self._handler = _signal.signal(_signal.SIGINT, self._receive)
+        if is_main and callable(signal.getsignal(signal.SIGINT)):
+            self._handler = signal.signal(signal.SIGINT, self._receive)
 
-    def _receive(self, *signal: Any) -> None:
-        self._received = signal
+    def _receive(self, *arguments: Any) -> None:
+        self._received = arguments
 
     def __exit__(self, *_: object) -> None:
         if self._handler is not None:
-            _signal.signal(_signal.SIGINT, self._handler)
+            signal.signal(signal.SIGINT, self._handler)
             if self._received is not None:
                 self._handler(*self._received)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import compress
 from sys import getrefcount
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from rushlight.backends.interface import Backend, Plan
 from rushlight.backends.memory import Block
 from rushlight.backends.reference.interpreter import evaluate
+from rushlight.backends.references import IN_ONE_ATTRIBUTE, IN_ONE_LIST
 from rushlight.caching import BoundedCache
 from rushlight.engine import execute
 from rushlight.engine.graph import Graph, Key, number
@@ -53,8 +55,8 @@ def flush(recording: Recording) -> None:
             "return the tensor from the step and read it outside"
         )
     with execute.lock:
-        results = _run(recording) if recording.nodes else []
         recording.nbytes = 0
+        results = _run(recording) if recording.nodes else []
         if recording.borrowed:
             _return_borrowed(recording, results)
 
@@ -106,18 +108,8 @@ def abandon(nodes: Sequence[Node], error: BaseException) -> None:
 
 def is_donatable(node: Node) -> bool:
     """Whether the memory under a computed node is seen through that node alone."""
-    return (
-        node.data.__class__ is Block and getrefcount(node.data) <= _ONE and node.data.is_private()
-    )
-
-
-def _count_one_holder() -> int:
-    node = Node()
-    node.data = object()
-    return getrefcount(node.data)
-
-
-_ONE = _count_one_holder()
+    is_alone = node.data.__class__ is Block and getrefcount(node.data) <= IN_ONE_ATTRIBUTE
+    return is_alone and node.data.is_private()
 
 
 def _run(recording: Recording) -> list[Node]:
@@ -134,7 +126,14 @@ def _run(recording: Recording) -> list[Node]:
     cut = cuts.get(choice := (backend, bytes(held)))
     if cut is None:
         cuts.put(choice, cut := _cut(graph, held, backend))
-    allocation = cut.plan.allocate()
+    try:
+        allocation = cut.plan.allocate()
+    except RuntimeError as error:
+        # Nothing has run, so the work stays pending, except what would fail every later flush.
+        abandon([values[n] for n in graph.beyond_memory()], error)
+        pending = values[key.inputs :]
+        recording.nodes[: len(pending)] = [each for each in pending if each.owner is recording]
+        raise
     inputs = [each.data for each in values[: key.inputs]]
     with execute.Uninterrupted():
         try:
@@ -162,9 +161,8 @@ def _return_borrowed(recording: Recording, results: list[Node]) -> None:
     """Give a copy of its own to whatever is left standing on memory that others may change."""
     borrowed, recording.borrowed = recording.borrowed, []
     arrays = [each.data.array for each in borrowed]
-    unheld = next(map(getrefcount, [object()]))
-    counts = list(map(getrefcount, borrowed))
-    for node in results + [x for x, count in zip(borrowed, counts, strict=True) if count > unheld]:
+    held = [count > IN_ONE_LIST for count in map(getrefcount, borrowed)]
+    for node in (*results, *compress(borrowed, held)):
         if any(np.may_share_memory(node.data.array, each) for each in arrays):
             commit(node, Block(node.data.array.copy()))
 

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, islice
+from itertools import chain, count, islice, takewhile
 from operator import attrgetter, gt
 from sys import getrefcount
 from typing import NamedTuple
 
+from rushlight.backends import memory
+from rushlight.backends.references import IN_ONE_LIST
 from rushlight.engine.node import Node
 from rushlight.graph import views
 from rushlight.graph.control import GUARD
@@ -23,8 +25,6 @@ from rushlight.graph.program import Program, Signature
 _TINY_WORK = 1024
 
 _operands_of, _signature_of = attrgetter("operands"), attrgetter("signature")
-#: What `map(getrefcount, ...)` reports of an object that only its list holds.
-_IN_ONE_LIST = next(map(getrefcount, [object()]))
 
 
 class Key(NamedTuple):
@@ -55,7 +55,7 @@ class Graph:
         # Besides its readers, a value is in the list that `number` gave, and if it is pending, in
         # its recording's list too.
         self._accounted = [
-            uses[n] + _IN_ONE_LIST + (n >= key.inputs) for n in range(len(key.signatures))
+            uses[n] + IN_ONE_LIST + (n >= key.inputs) for n in range(len(key.signatures))
         ]
         work = [each.work for each in key.signatures[key.inputs :] if each.work]
         self.is_tiny = sum(work) <= _TINY_WORK * len(work)
@@ -67,6 +67,16 @@ class Graph:
         """The held values that are yet to be computed."""
         numbers = range(self.inputs, len(held))
         return [n for n in numbers if held[n] and not self.signatures[n].items]
+
+    def beyond_memory(self) -> set[int]:
+        """The pending values that could not be stored even one at a time, and their dependents."""
+        sizes = sorted({each.footprint for each in self.signatures[self.inputs :]}, reverse=True)
+        too_large = set(takewhile(lambda size: not memory.is_available(size), sizes))
+        found: set[int] = set()
+        for n in range(self.inputs, len(self.signatures)):
+            if self.signatures[n].footprint in too_large or not found.isdisjoint(self.operands[n]):
+                found.add(n)
+        return found
 
     def program(self, outputs: Sequence[int], donated: Iterable[tuple[int, int | None]]) -> Program:
         """The steps that some outputs need, with all guards."""
@@ -107,7 +117,7 @@ class Graph:
     def _view_chain(self, n: int) -> tuple[list[int], int | None]:
         """The views that lead to a value, and what they start from, if anything."""
         steps = []
-        while self.signatures[n].op.is_view:
+        while self.signatures[n].is_free:
             steps.append(n)
             if not self.operands[n]:
                 return steps, None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from sys import getrefcount
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from rushlight import dtypes
 from rushlight.backends import memory
 from rushlight.backends.memory import Block
+from rushlight.backends.references import IN_ONE_ATTRIBUTE
 from rushlight.engine import execute
 from rushlight.engine.flush import array_of, is_donatable, synchronize
 from rushlight.engine.node import Node, constant, leaf, local, scalar
@@ -35,6 +36,10 @@ class Storage:
 
     __slots__ = ("_export", "born_in", "shared", "strides", "value")
 
+    #: Once it is shared: a weak reference to what exported arrays stand on, or None if the memory
+    #: came from NumPy, and so is shared for good.
+    _export: Callable[[], _Export | None] | None
+
     def __init__(self, value: Node | None, strides: Shape | None) -> None:
         #: None while the memory is shared.
         self.value = value
@@ -56,15 +61,17 @@ class Storage:
 
     def read(self, path: Sequence[Step] = (), offsets: Sequence[int] = ()) -> Node:
         """The value at the end of a path of views."""
-        shared = self._still_shared()
-        if shared is None:
-            assert self.value is not None
-            return views.follow(self.value, path, scalars(offsets))  # type: ignore[return-value]
+        self._end_unseen_sharing()
+        value, shared = self.value, self.shared
+        if value is not None:
+            return views.follow(value, path, scalars(offsets))
+        assert shared is not None
         array, recording = views.follow_array(shared, path, offsets), local.recording
         if array.nbytes <= LARGEST_SNAPSHOT or recording.trace is not None:
             return constant(array)
-        recording.borrowed.append(leaf(Block(array.view())))
-        return recording.borrowed[-1]
+        node = leaf(Block(array.view()))
+        recording.borrowed.append(node)
+        return node
 
     def peek(self, path: Sequence[Step] = (), offsets: Sequence[int] = ()) -> Array:
         """The same as an array, computed if need be. The caller must not change or keep it."""
@@ -73,23 +80,23 @@ class Storage:
         return views.follow_array(base, path, offsets)
 
     def write(self, new: Node, path: tuple[Step, ...] = (), offsets: Sequence[int] = ()) -> None:
-        shared = self._still_shared()
-        if shared is not None:
-            result = array_of(new)
-            views.writable(views.follow_array(shared, path, offsets), shared)[...] = result
-        elif path:
-            assert self.value is not None
-            self.value = written(self.value, self.strides, path, scalars(offsets), new)
-        else:
-            self.value = new
+        with execute.lock:  # threads may write different parts of one value
+            self._end_unseen_sharing()
+            if (shared := self.shared) is not None:
+                result = array_of(new)
+                views.writable(views.follow_array(shared, path, offsets), shared)[...] = result
+            elif path:
+                self.value = written(self.value, self.strides, path, scalars(offsets), new)
+            else:
+                self.value = new
 
     def export(self, path: Sequence[Step], offsets: Sequence[int]) -> Array:
         """A NumPy array on this memory. It stays shared until the last such array has gone."""
         synchronize()
         with execute.lock:
             if self.value is not None:
-                self.shared, self.value = self._take_memory(), None
                 self._export = _dead
+                self.shared, self.value = self._take_memory(), None
             assert self.shared is not None
             root = self.shared
             if self._export is not None:
@@ -98,8 +105,8 @@ class Storage:
         return views.writable(views.follow_array(root, path, offsets), root).view()
 
     def is_sole_holder(self) -> bool:
-        """Whether the value has been computed, and can be overwritten without anyone else seeing."""
-        if getrefcount(self.value) > _ONE or self.value is None:
+        """Whether the value is computed, and can be overwritten without anyone else seeing."""
+        if getrefcount(self.value) > IN_ONE_ATTRIBUTE or self.value is None:
             return False
         return self.value.owner is None and is_donatable(self.value)
 
@@ -107,19 +114,21 @@ class Storage:
         assert self.value is not None
         array_of(self.value)
         shape = self.shape
-        wanted = layout(self.value.dtype, shape, self.strides or dense_strides(shape))
+        # A deep copy of a strided array keeps its strides, which may leave gaps.
+        order = self.strides and memory_order(shape, self.strides)
+        wanted = layout(self.value.dtype, shape, dense_strides(shape, order))
         if self.is_sole_holder() and self.value.signature.attrs == wanted.attrs:
-            array = self.value.data.array
+            array: Array = self.value.data.array
         else:
             array = memory.allocate(wanted).array
             np.copyto(array, array_of(self.value))
         return array
 
-    def _still_shared(self) -> Array | None:
-        if self.value is None and self._export is not None and self._export() is None:
-            assert self.shared is not None
-            self.value, self.shared = leaf(Block(self.shared)), None
-        return self.shared if self.value is None else None
+    def _end_unseen_sharing(self) -> None:
+        if self.shared is not None and self._export is not None and self._export() is None:
+            with execute.lock:  # another thread may be exporting it again
+                if self.shared is not None and self._export() is None:
+                    self.value, self.shared = leaf(Block(self.shared)), None
 
 
 class _Export:
@@ -134,14 +143,6 @@ def _dead() -> None:
     return None
 
 
-def _count_one_holder() -> int:
-    storage = Storage(Node(), None)
-    return getrefcount(storage.value)
-
-
-_ONE = _count_one_holder()
-
-
 def scalars(offsets: Sequence[int]) -> list[Node]:
     return [scalar(offset, dtypes.int64) for offset in offsets]
 
@@ -153,7 +154,7 @@ def written(
     if all(step.op in (views.RESHAPE, views.PERMUTE) for step in path):
         types = [base.type]
         for step in path[:-1]:
-            types.append(step.op.infer(step.attrs, types[-1]))
+            types.append(step.after(types[-1]))
         for step, before in zip(reversed(path), reversed(types), strict=False):
             undone = step.op is views.RESHAPE
             new = new.reshape(before.shape) if undone else new.permute(*inverse(step.attrs))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rushlight import dtypes
 from rushlight.graph.primitive import Primitive, Shape, Sizes, TensorType
-from rushlight.graph.sources import INPUT
+from rushlight.graph.sources import INPUT, IOTA
 
 _MOST_SIGNATURES = 1 << 16
 
@@ -52,6 +52,16 @@ class Signature:
         self.work = (1 + (op.work(attrs, *types) if op.work else largest)) if computes else 0
         #: The memory that its results would add if they were all kept.
         self.nbytes = min(self.work, sum(each.numel for each in results)) * self.dtype.itemsize
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the result can be had as an array without memory of its own."""
+        return self.op.is_view and self.op is not IOTA
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that it takes to store the result."""
+        return 0 if self.is_free else self.type.numel * self.dtype.itemsize
 
 
 #: Keyed by primitive, attributes and the `kind` of each operand.

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from rushlight import dtypes
 from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Sizes, TensorType, like
 from rushlight.graph.shapes import inverse, picked, replaced
 
 if TYPE_CHECKING:
     from rushlight.graph.value import Value
+
+_Value = TypeVar("_Value", bound="Value")
+_OFFSET = TensorType((), dtypes.int64)
 
 
 def _reshape_type(shape: Sizes, x: TensorType) -> TensorType:
@@ -160,6 +164,12 @@ class Step(NamedTuple):
     attrs: Any
     offsets: int = 0
 
+    def after(self, before: TensorType) -> TensorType:
+        """The view's type, given that of what it looks at."""
+        result = self.op.infer(self.attrs, before, *[_OFFSET] * self.offsets)
+        assert isinstance(result, TensorType)
+        return result
+
 
 def walk(path: Sequence[Step], offsets: Sequence[Any]) -> list[tuple[Step, Sequence[Any]]]:
     """Pair each step of a path with its own offsets."""
@@ -167,9 +177,9 @@ def walk(path: Sequence[Step], offsets: Sequence[Any]) -> list[tuple[Step, Seque
     return [(step, [next(remaining) for _ in range(step.offsets)]) for step in path]
 
 
-def follow(base: Value, path: Sequence[Step], offsets: Sequence[Value]) -> Value:
+def follow(base: _Value, path: Sequence[Step], offsets: Sequence[Value]) -> _Value:
     for step, own in walk(path, offsets):
-        base = step.op(base, *own, attrs=step.attrs)
+        base = base.apply(step.op, (base, *own), step.attrs)
     return base
 
 

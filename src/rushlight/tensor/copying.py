@@ -1,4 +1,4 @@
-"""Deep copies, in which tensors that share a storage still do, and pickles, in which they do not."""
+"""Copies, in which tensors that share a storage still do, and pickles, in which they do not."""
 
 from __future__ import annotations
 
@@ -22,6 +22,14 @@ _OWN_FIELDS = ("dtype", "_shape", "_strides", "_storage", "_view", "_edge", "_gr
 def _attributes(tensor: Tensor) -> dict[str, Any]:
     """`requires_grad`, and whatever the user has attached."""
     return {name: value for name, value in vars(tensor).items() if name not in _OWN_FIELDS}
+
+
+def shallow(tensor: Tensor) -> Tensor:
+    """What `copy.copy` gives: a leaf on the same storage."""
+    result = object.__new__(type(tensor))
+    vars(result).update(vars(tensor.detach()), **_attributes(tensor))
+    result._requires_grad = tensor.requires_grad
+    return result
 
 
 def deepcopy(tensor: Tensor, memo: dict[int, Any]) -> Tensor:

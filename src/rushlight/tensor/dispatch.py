@@ -10,7 +10,7 @@ from rushlight.engine.flush import HARD_BYTES, HARD_NODES, after_op
 from rushlight.engine.node import Node, local
 from rushlight.engine.storage import Storage, scalars, written
 from rushlight.engine.trace import traces
-from rushlight.graph import views
+from rushlight.graph import elementwise, views
 from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Shape, TensorType, like
 from rushlight.graph.program import ITEM
 from rushlight.graph.value import Value
@@ -40,7 +40,7 @@ class View:
     def __init__(self, path: Path, offset: int) -> None:
         #: From the storage's value to this tensor, and the same as PyTorch's storage offset.
         self.path, self.offset = path, offset
-        #: The tensor whose history this one shares, and the way from there. A detached one has none.
+        #: Unless it is detached, the tensor whose history it shares, and the way from there.
         self.base: Tensor | None = None
         self.route = Path()
         #: The base's history when this view's own was derived from it.
@@ -117,7 +117,7 @@ def view_history(parent: Entry | Tensor, of: TensorType, path: Path) -> Entry:
     """The entries for a chain of views. There is at least one, so that a view is never a leaf."""
     for step, own in views.walk(path.steps or [views.Step(views.ROW_MAJOR, None)], path.offsets):
         parent = Entry(step.op, step.attrs, (of,), (parent,), scalars(own))
-        of = step.op.infer(step.attrs, of, *own)  # type: ignore[assignment]
+        of = step.after(of)
     assert isinstance(parent, Entry)
     return parent
 
@@ -193,7 +193,7 @@ def pointwise(op: Primitive, *operands: Operand, attrs: Any = None) -> Tensor:
 
 def in_order_of(result: Tensor, *operands: Operand) -> Tensor:
     for each in operands:
-        if each.__class__ is not Node and each._strides is not None:  # type: ignore[union-attr]
+        if isinstance(each, core.Tensor) and each._strides is not None:
             return restrided(result, strides.elementwise(result._shape, _geometries(operands)))
     return result
 
@@ -243,9 +243,10 @@ def assign(name: str, tensor: Tensor, result: Tensor) -> Tensor:
     store(tensor, read(result))
     if base is not None and tensor._view is not None:
         base._edge = _overwrite(base, tensor._view.route, tensor._shape, source)
-    elif tracked and isinstance(source, Entry):
+    elif tracked and isinstance(source, Entry) and source.op is not elementwise.copy:
         tensor._edge = source
     elif tracked:
+        # What was overwritten gets a gradient of zeros rather than none, as in PyTorch.
         tensor._edge = _overwrite(tensor, Path(), tensor._shape, source)
     after_op(local.recording)
     return tensor

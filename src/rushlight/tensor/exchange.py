@@ -21,11 +21,8 @@ def from_numpy(ndarray: Array) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy: expected a NumPy array, got {type(ndarray).__name__}")
     result = object.__new__(core.Tensor)
-    result.dtype, result._shape, itemsize = (
-        dtypes.from_numpy(ndarray.dtype),
-        ndarray.shape,
-        ndarray.itemsize,
-    )
+    result.dtype, result._shape = dtypes.from_numpy(ndarray.dtype), ndarray.shape
+    itemsize = ndarray.itemsize
     if any(stride < 0 or stride % itemsize for stride in ndarray.strides):
         raise ValueError(
             f"from_numpy: strides {ndarray.strides} are negative or no multiple of the element "
@@ -61,11 +58,14 @@ def tolist(input: Tensor) -> Any:
 
 def describe(input: Tensor) -> str:
     if input._sparse is not None:
-        ids, rows = input._indices(), input._values()
-        return f"tensor(indices={ids},\n       values={rows},\n       size={input._shape}, layout={input.layout})"
-    implied = [metadata.get_default_dtype()] + (
-        [dtypes.int64, dtypes.bool] if input.numel() else []
-    )
+        return (
+            f"tensor(indices={input._indices()},\n"
+            f"       values={input._values()},\n"
+            f"       size={input._shape}, layout={input.layout})"
+        )
+    implied = [metadata.get_default_dtype()]
+    if input.numel():
+        implied += [dtypes.int64, dtypes.bool]
     suffixes = [] if input.dtype in implied else [f"dtype={input.dtype}"]
     if input.grad_fn is not None:
         suffixes.append(f"grad_fn=<{input.grad_fn.name()}>")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rushlight import dtypes
+from rushlight.engine import execute
 from rushlight.graph import views
 from rushlight.graph.indexing import GATHER, SCATTER, SCATTER_ADD
 from rushlight.graph.primitive import Shape
@@ -78,7 +79,7 @@ def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
 def _items(key: Any) -> list[Any]:
     """The parts of a key, with all that indexes by position or by mask made a tensor."""
     if isinstance(key, list) and len(key) < 32:
-        nested = core.Tensor | Sequence | slice | np.ndarray
+        nested = core.Tensor, Sequence, slice, np.ndarray
         if any(each is None or each is ... or isinstance(each, nested) for each in key):
             key = tuple(key)  # an old spelling that PyTorch still honours
     items = []
@@ -180,18 +181,27 @@ class _Selection:
         )
 
     def merged(self) -> Tensor:
+        """A view where the strides allow one, so that shared memory is read in place."""
+        if len(self._indices) == 1:
+            return self._view
         size = math.prod(self._view._shape[axis] for axis in self._indices)
-        return viewing.in_shape(self._view.permute(self._order), self.around(size))
+        return self._view.permute(self._order).reshape(self.around(size))
 
     def unmerged(self, merged: Tensor) -> Tensor:
+        if len(self._indices) == 1:
+            return merged
         moved = viewing.in_shape(merged, picked(self._view._shape, self._order))
         return dispatch.apply(views.PERMUTE, (moved,), inverse(self._order))
 
     def strides(self) -> strides.Strides:
         """PyTorch orders the result by the source's other axes first, then by the indices."""
-        own, tail = self._view.stride(), (1,) * len(self._after)
+        if self._view._strides is None and all(x._strides is None for x in self._indices.values()):
+            return None
+        own = self._view.stride()
         source = (*picked(own, self._before), *[0] * len(self._common), *picked(own, self._after))
-        guides = [(x._shape + tail, x.stride() + (0,) * len(tail)) for x in self._indices.values()]
+        padded = (*[1] * len(self._before), *self._common, *[1] * len(self._after))
+        spread = [viewing.expanded(x, self._common).view(padded) for x in self._indices.values()]
+        guides = [(padded, x.stride()) for x in spread]
         return strides.following(self.shape, ((self.shape, source), *guides))
 
 
@@ -203,7 +213,9 @@ def _put(view: Tensor, indices: dict[int, Tensor], value: Any, *, accumulate: bo
     if mask.dtype is dtypes.bool and single and not others and not accumulate:
         # The count of chosen elements is not needed, so nothing has to be flushed.
         spread = mask.reshape(mask._shape + (1,) * (view.ndim - axis - mask.ndim))
-        view.masked_fill_(spread, value.reshape(()) if isinstance(value, core.Tensor) else value)
+        filler = value.reshape(()) if isinstance(value, core.Tensor) else value
+        with execute.lock:
+            view.masked_fill_(spread, filler)
         return
     selection = _Selection(view, indices)
     new = _without_leading_ones(
@@ -214,6 +226,7 @@ def _put(view: Tensor, indices: dict[int, Tensor], value: Any, *, accumulate: bo
     rows = viewing.expanded(new, selection.shape).reshape(
         selection.around(selection.positions.numel())
     )
-    operands = selection.merged(), selection.positions, rows
-    changed = dispatch.apply(SCATTER_ADD if accumulate else SCATTER, operands, selection.axis)
-    dispatch.assign("index_put_", view, selection.unmerged(changed))
+    with execute.lock:  # this stores the whole view, other parts of which threads may be writing
+        operands = selection.merged(), selection.positions, rows
+        changed = dispatch.apply(SCATTER_ADD if accumulate else SCATTER, operands, selection.axis)
+        dispatch.assign("index_put_", view, selection.unmerged(changed))

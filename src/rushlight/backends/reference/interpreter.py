@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from rushlight import dtypes
+from rushlight.backends import memory
 from rushlight.backends.interface import built
 from rushlight.backends.memory import Block
 from rushlight.graph.control import LOOP, Loop
@@ -15,6 +17,8 @@ from rushlight.graph.primitive import Array, Primitive
 from rushlight.graph.program import ITEM, Program
 from rushlight.graph.shapes import is_dense
 from rushlight.graph.value import Value
+
+_SURELY_AVAILABLE_BYTES = 1 << 28
 
 
 def evaluate(op: Primitive, attrs: Any, arrays: Sequence[Any]) -> Any:
@@ -74,6 +78,7 @@ class Interpreter:
 class _Plan:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._largest = max((step.footprint for step, _ in program.steps), default=0)
         first = len(program.inputs)
         # A view keeps its root alive, so a root's last reader is the last reader of any view of it.
         roots = list(range(first))
@@ -118,7 +123,9 @@ class _Plan:
                 self._dying[reader - first].append(value)
 
     def allocate(self) -> None:
-        return None
+        # NumPy allocates as it goes. Try first what may well fail, while failing spoils nothing.
+        if self._largest > _SURELY_AVAILABLE_BYTES:
+            memory.raw(self._largest)
 
     def run(self, inputs: Sequence[Any], allocation: None) -> list[Block]:
         program = self._program
@@ -141,7 +148,8 @@ class _Plan:
 
     def _is_free(self, number: int, base: Array, values: list[Any]) -> bool:
         """Whether an update may change `base`, all of whose known readers have run."""
-        if not base.flags.writeable:
+        repeats = 0 in base.strides and 0 in compress(base.strides, [n > 1 for n in base.shape])
+        if repeats or not base.flags.writeable:
             return False
         if number not in self._may_be_aliased:
             return True
