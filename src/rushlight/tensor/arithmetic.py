@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from rushlight import dtypes
 from rushlight.engine.checks import require_nonzero
 from rushlight.graph import elementwise as ew
@@ -104,7 +106,7 @@ def fmod(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
 
 def pow(input: TensorOrNumber, exponent: TensorOrNumber) -> Tensor:
     x, y = promoted(input, exponent)
-    if isinstance(exponent, int | float) and isinstance(x, core.Tensor):
+    if isinstance(exponent, int | float | np.integer) and isinstance(x, core.Tensor):
         if exponent < 0 and not x.dtype.is_floating_point:
             raise RuntimeError("pow: integers cannot be raised to a negative power")
         if not x.dtype.is_floating_point:

@@ -19,7 +19,12 @@ _Result = TypeVar("_Result")
 
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 #: Keywords that are not built, each with the one value besides None that asks for nothing.
-_UNBUILT = {"out": None, "names": None, "layout": metadata.layout.strided}
+_UNBUILT = {
+    "out": None,
+    "names": None,
+    "layout": metadata.layout.strided,
+    "memory_format": metadata.memory_format.contiguous_format,
+}
 
 
 def _translated(name: str, keywords: dict[str, Any], known: Container[str]) -> dict[str, Any]:
@@ -57,13 +62,12 @@ def public(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         for key, position in places:
             if position < len(args) and not isinstance(args[position], core.Tensor):
                 raise _not_a_tensor(checked.__name__, key, args[position])
-        if not keywords:
-            return function(*args)
-        if not known.issuperset(keywords):
-            keywords = _translated(checked.__name__, keywords, known)
-        for key, value in keywords.items():
-            if key in tensors and not isinstance(value, core.Tensor):
-                raise _not_a_tensor(checked.__name__, key, value)
+        if keywords:
+            if not known.issuperset(keywords):
+                keywords = _translated(checked.__name__, keywords, known)
+            for key, value in keywords.items():
+                if key in tensors and not isinstance(value, core.Tensor):
+                    raise _not_a_tensor(checked.__name__, key, value)
         return function(*args, **keywords)
 
     return checked

@@ -25,10 +25,14 @@ def to(
 ) -> Tensor:
     """The tensor itself if nothing changes. `targets` are a device, a dtype or a tensor."""
     flags = [each for each in targets if isinstance(each, bool)]
+    if flags and len(flags) == len(targets):
+        raise TypeError(f"to: expected a device, a dtype or a tensor before {flags[0]}")
     copy = copy or flags[1:2] == [True]
     for target in targets[: len(targets) - len(flags)]:
-        if isinstance(target, dtypes.dtype | core.Tensor):
-            dtype = target.dtype if isinstance(target, core.Tensor) else target
+        if isinstance(target, core.Tensor):
+            dtype = target.dtype
+        elif isinstance(target, dtypes.dtype | type):
+            dtype = factories.resolved("to", target)
         elif target is not None:
             device = target
     metadata.require_cpu("to", device)

@@ -356,7 +356,7 @@ class Tensor:
     __getstate__ = copying.state
     __setstate__ = copying.restore
 
-    # Ops. Those that take a `dim` go through `public`, to take NumPy's names for it too.
+    # Ops. `public` lets those that work along a `dim` take NumPy's names for it too.
 
     detach = viewing.detach
     view = viewing.view

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 DType = dtypes.dtype | None
 
+_PYTHON_TYPES = {bool: dtypes.bool, int: dtypes.int64, float: dtypes.float64}
+
 
 def made(
     name: str, value: Value, device: DeviceLike, requires_grad: bool, layout: Strides = None
@@ -34,10 +36,15 @@ def made(
     return result.requires_grad_() if requires_grad else result
 
 
-def resolved(name: str, dtype: DType, default: DType = None) -> dtypes.dtype:
-    if dtype is not None and not isinstance(dtype, dtypes.dtype):
-        raise TypeError(f"{name}: dtype must be one of rushlight's, not {dtype!r}")
-    return dtype or default or metadata.get_default_dtype()
+def resolved(name: str, dtype: object, default: DType = None) -> dtypes.dtype:
+    """A `dtype` argument, for which Python's own number types may stand."""
+    if isinstance(dtype, dtypes.dtype):
+        return dtype
+    if dtype is None:
+        return default or metadata.get_default_dtype()
+    if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
+        return _PYTHON_TYPES[dtype]
+    raise TypeError(f"{name}: dtype must be one of rushlight's, not {dtype!r}")
 
 
 def shape_of(name: str, sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
@@ -80,7 +87,11 @@ def tensor(
         return made("tensor", copy, device, requires_grad, dispatch.strides_like(data))
     if promotion.is_operand(data) and not isinstance(data, np.ndarray | np.generic):
         chosen = resolved("tensor", dtype, promotion.number_dtype(data))
-        return made("tensor", _filled("tensor", (), data, chosen), device, requires_grad)
+        if chosen.is_floating_point:  # a number that is too large becomes infinity
+            number = promotion.number_node(data, chosen)
+        else:
+            number = promotion.checked_number("tensor", data, chosen)
+        return made("tensor", elementwise.copy(number), device, requires_grad)
     array = _array(data, None if dtype is None else resolved("tensor", dtype))
     layout = None
     if isinstance(data, np.ndarray) and not data.flags.c_contiguous:
@@ -131,7 +142,7 @@ def as_tensor(data: Any, dtype: DType = None, device: DeviceLike = None) -> Tens
     ):
         return exchange.from_numpy(data)
     if isinstance(data, core.Tensor):
-        return promotion.as_dtype(data, dtype or data.dtype)
+        return promotion.as_dtype(data, resolved("as_tensor", dtype, data.dtype))
     return tensor(data, dtype=dtype)
 
 
@@ -267,9 +278,10 @@ def new_ones(
 
 
 def _counting(name: str, dtype: DType, default: DType = None) -> dtypes.dtype:
-    if dtype is dtypes.bool:
+    chosen = resolved(name, dtype, default)
+    if chosen is dtypes.bool:
         raise NotImplementedError(f"{name}: cannot count in truth values")
-    return resolved(name, dtype, default)
+    return chosen
 
 
 def _number(name: str, value: Number | Tensor) -> Number:

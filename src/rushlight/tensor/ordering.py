@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    axis, input = arguments.axis("cumsum", dim, input.ndim), reducing.accumulable(input, dtype)
+    axis = arguments.axis("cumsum", dim, input.ndim)
+    input = reducing.accumulable("cumsum", input, dtype)
     return dispatch.apply(CUMSUM, (input,), axis) if input._shape else input.clone()
 
 

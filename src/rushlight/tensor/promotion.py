@@ -62,8 +62,6 @@ def result_type(*operands: TensorOrNumber) -> dtypes.dtype:
 def as_dtype(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
     if tensor.dtype is dtype:
         return tensor
-    if not isinstance(dtype, dtypes.dtype):
-        raise TypeError(f"dtype must be one of rushlight's, not {dtype!r}")
     return dispatch.apply(elementwise.cast, (tensor,), dtype, dispatch.strides_like(tensor))
 
 

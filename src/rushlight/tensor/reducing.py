@@ -44,19 +44,20 @@ def _count(input: Tensor, axes: Shape) -> int:
     return math.prod(input._shape[axis] for axis in axes)
 
 
-def accumulable(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+def accumulable(name: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     """The tensor in the dtype asked for; by default, integers are summed as int64."""
-    if dtype is dtypes.bool:
-        arguments.not_built("sum", **{"dtype=bool": True})
     wide = input.dtype if input.dtype.is_floating_point else dtypes.int64
-    return promotion.as_dtype(input, dtype or wide)
+    chosen = factories.resolved(name, dtype, wide)
+    if chosen is dtypes.bool:
+        raise NotImplementedError(f"{name}: dtype=bool is not supported yet")
+    return promotion.as_dtype(input, chosen)
 
 
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     axes = arguments.axes("sum", dim, input.ndim)
-    return _reduce(reductions.SUM, accumulable(input, dtype), axes, keepdim)
+    return _reduce(reductions.SUM, accumulable("sum", input, dtype), axes, keepdim)
 
 
 def prod(
@@ -67,7 +68,7 @@ def prod(
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     axes = arguments.axes("prod", _single("prod", dim), input.ndim)
-    return _reduce(reductions.PROD, accumulable(input, dtype), axes, keepdim)
+    return _reduce(reductions.PROD, accumulable("prod", input, dtype), axes, keepdim)
 
 
 def _require_float(name: str, dtype: dtypes.dtype) -> None:
@@ -145,10 +146,10 @@ def norm(
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     """The p-norm of the elements along `dim`, taken as one vector."""
-    input = promotion.as_dtype(input, dtype or input.dtype)
+    input = promotion.as_dtype(input, factories.resolved("norm", dtype, input.dtype))
     _require_float("norm", input.dtype)
-    degree = 2 if p in ("fro", None) else p
-    if not isinstance(degree, int | float) or -math.inf < degree < 0:
+    degree = 2.0 if p is None or p == "fro" else p if isinstance(p, str) else float(p)
+    if isinstance(degree, str) or -math.inf < degree < 0:
         raise NotImplementedError(f"norm: p={p!r} is not supported yet")
     if math.isinf(degree):
         return (amax if degree > 0 else amin)(input.abs(), dim, keepdim)
@@ -195,18 +196,24 @@ def _position(name: str, op: Primitive, input: Tensor, dim: int | None, keepdim:
     return viewing.in_shape(found, (1,) * input.ndim if keepdim else ())
 
 
+def _numeric(name: str, input: Tensor) -> Tensor:
+    if input.dtype is dtypes.bool:
+        raise RuntimeError(f"{name}: not defined on truth values; call .int() first")
+    return input
+
+
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first greatest element. NaN counts as greatest."""
-    return _position("argmax", reductions.MAX, input, dim, keepdim)
+    return _position("argmax", reductions.MAX, _numeric("argmax", input), dim, keepdim)
 
 
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first least element. NaN counts as least."""
-    return _position("argmin", reductions.MIN, input, dim, keepdim)
+    return _position("argmin", reductions.MIN, _numeric("argmin", input), dim, keepdim)
 
 
 def _chosen(
-    name: str, op: Primitive, input: Tensor, dim: int | None, keepdim: bool
+    name: str, op: Primitive, input: Tensor, dim: Any, keepdim: bool
 ) -> Tensor | ValuesAndIndices:
     if dim is None:
         if keepdim:
@@ -225,7 +232,7 @@ def max(
     other: Tensor | None = None,
 ) -> Any:
     """The greatest element; along `dim`, the greatest and their positions; or `maximum`."""
-    if isinstance(dim, core.Tensor):
+    if isinstance(dim, core.Tensor) and not keepdim:
         return arithmetic.maximum(input, dim)
     if other is not None:
         return arithmetic.maximum(input, other)
@@ -240,7 +247,7 @@ def min(
     other: Tensor | None = None,
 ) -> Any:
     """The least element; along `dim`, the least and their positions; or `minimum`."""
-    if isinstance(dim, core.Tensor):
+    if isinstance(dim, core.Tensor) and not keepdim:
         return arithmetic.minimum(input, dim)
     if other is not None:
         return arithmetic.minimum(input, other)
@@ -265,7 +272,8 @@ def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 
 
 def _normalised(op: Primitive, input: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:
-    input = promotion.as_dtype(input, dtype or input.dtype)
+    if dtype is not None:
+        input = promotion.as_dtype(input, factories.resolved(op.name, dtype))
     promotion.require_floats(op.name, input)
     axis = arguments.axis(op.name, dim, input.ndim)
     if not input._shape:

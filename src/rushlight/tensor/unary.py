@@ -117,9 +117,20 @@ def rsqrt(input: Tensor) -> Tensor:
     return 1 / sqrt(input)
 
 
+def _log_to_base(input: Tensor, base: float) -> Tensor:
+    """Exact at whole powers of the base, where `floor` or `ceil` would magnify a rounding."""
+    input = floating(input)
+    result = log(input.double()) / math.log(base)
+    if input.dtype is not dtypes.float64:
+        return result.to(input.dtype)
+    whole = round(result.detach())
+    is_power = whole.isfinite() & (base**whole == input)
+    return result + (whole - result.detach()).where(is_power, 0)
+
+
 def log2(input: Tensor) -> Tensor:
-    return log(input.double()).div(math.log(2)).to(floating(input).dtype)
+    return _log_to_base(input, 2.0)
 
 
 def log10(input: Tensor) -> Tensor:
-    return log(input.double()).div(math.log(10)).to(floating(input).dtype)
+    return _log_to_base(input, 10.0)

@@ -16,7 +16,9 @@ from rushlight.tensor import Tensor, arguments, dispatch, promotion, reducing, v
 def _mode(reduction: str, size_average: bool | None, reduce: bool | None) -> Any:
     """The reduction, which the two older flags override."""
     if size_average is not None or reduce is not None:
-        return "none" if reduce is False else "sum" if size_average is False else "mean"
+        if reduce is not None and not reduce:
+            return "none"
+        return "mean" if size_average is None or size_average else "sum"
     if reduction not in ("none", "sum", "mean"):
         raise ValueError(f"reduction is 'none', 'sum' or 'mean', not {reduction!r}")
     return reduction
@@ -32,7 +34,8 @@ def _difference(name: str, input: Tensor, target: Tensor, weight: Tensor | None)
     if input._shape != target._shape:
         message = f"{name}: target {target._shape} is broadcast against input {input._shape}"
         warnings.warn(f"{message}, which is rarely meant", stacklevel=3)
-    return input - target
+    dtype = promotion.result_type(input, target)
+    return promotion.as_dtype(input, dtype) - promotion.as_dtype(target, dtype)
 
 
 def mse_loss(
