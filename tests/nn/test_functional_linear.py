@@ -1,0 +1,54 @@
+"""Linear maps and table lookups."""
+
+import numpy as np
+import pytest
+
+from support.differential import check, check_error, floats
+
+INPUTS = {
+    "x": floats(2, 3, 7),
+    "w": floats(5, 7),
+    "b": floats(5),
+    "ids": np.array([[4, 0, 4], [1, 4, 2]]),
+}
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "F.linear(x, w, b)",
+        "F.linear(x[0], w)",
+        "F.linear(x[0, 0], w, b)",
+        "F.linear(x, w[0])",
+        "F.linear(x[0], w, b[:1])",
+        "F.linear(x[:0], w, b)",
+        "F.linear(x.double(), w.double(), b.double())",
+        "F.embedding(ids, w)",
+        "F.embedding(ids.int(), w, padding_idx=-1)",
+        "F.embedding(ids, w, sparse=True)",
+        "F.embedding(ids[0, 0], w), F.embedding(ids[:0], w)",
+        "F.one_hot(ids), F.one_hot(ids[0, 0], 7)",
+    ],
+)
+def test_values_and_gradients(engine, expression):
+    check(expression, **INPUTS)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "F.linear(x, w.t())",
+        "F.linear(x, w, b[:2])",
+        "F.linear(x[0, 0, 0], w)",
+        "F.linear(x.double(), w)",
+        "F.linear(x, None)",
+        "F.embedding(ids - 1, w)",
+        "F.embedding(ids.float(), w)",
+        "F.embedding(ids, x)",
+        "F.one_hot(ids, 4)",
+        "F.one_hot(-ids)",
+        "F.one_hot(ids.int())",
+    ],
+)
+def test_errors(expression):
+    check_error(expression, **INPUTS)

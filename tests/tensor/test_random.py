@@ -1,0 +1,129 @@
+"""Distributions and seeding. The streams are our own, so these compare with theory."""
+
+import math
+
+import numpy as np
+import pytest
+
+import rushlight as rl
+from support.differential import check, check_error, evaluate, floats
+
+COUNT = 40_000
+DRAWS = [
+    "T.rand(50)",
+    "T.randn(50)",
+    "T.randint(1000, (50,))",
+    "T.randperm(50)",
+    "T.empty(50).bernoulli_()",
+    "F.dropout(T.ones(50))",
+]
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    rl.manual_seed(0)
+
+
+def draw(expression):
+    return evaluate(rl, expression, {"n": COUNT})[0].numpy()
+
+
+def normal_cdf(x):
+    return np.array([(1 + math.erf(each / math.sqrt(2))) / 2 for each in x])
+
+
+@pytest.mark.parametrize(
+    ("expression", "cdf"),
+    [
+        ("T.rand(n)", lambda x: x),
+        ("T.rand_like(T.empty(n, dtype=T.float64))", lambda x: x),
+        ("T.empty(n).uniform_(-2, to=6)", lambda x: (x + 2) / 8),
+        ("T.randn(n)", normal_cdf),
+        ("T.randn_like(T.empty(n), dtype=T.float64)", normal_cdf),
+        ("T.empty(n).normal_(3, 0.5)", lambda x: normal_cdf((x - 3) / 0.5)),
+    ],
+)
+def test_continuous_distributions(engine, expression, cdf):
+    values = draw(expression)
+    # Kolmogorov and Smirnov's bound, at a significance of 0.001.
+    distance = np.abs(cdf(np.sort(values)) - np.arange(COUNT) / COUNT).max()
+    assert distance < 1.95 / math.sqrt(COUNT)
+    assert abs(np.corrcoef(values[1:], values[:-1])[0, 1]) < 4 / math.sqrt(COUNT)
+
+
+@pytest.mark.parametrize(
+    ("expression", "chances"),
+    [
+        ("T.randint(-2, 3, (n,)) + 2", [0.2] * 5),
+        ("T.randint(4, (n,), dtype=T.uint8)", [0.25] * 4),
+        ("T.empty(n, dtype=T.bool).bernoulli_(0.3)", [0.7, 0.3]),
+        ("T.bernoulli(T.full((n,), 0.9))", [0.1, 0.9]),
+        ("T.empty(n).bernoulli(0.0)", [1]),
+        ("F.dropout(T.ones(n), 0.75)", [0.75, 0, 0, 0, 0.25]),
+    ],
+)
+def test_discrete_distributions(engine, expression, chances):
+    shares = np.bincount(draw(expression).astype("int64")) / COUNT
+    np.testing.assert_allclose(shares, chances, atol=2 / math.sqrt(COUNT))
+
+
+def test_a_permutation_has_every_place_once(engine):
+    order = draw("T.randperm(n)")
+    assert (np.sort(order) == np.arange(COUNT)).all()
+    assert abs(np.corrcoef(order, np.arange(COUNT))[0, 1]) < 4 / math.sqrt(COUNT)
+
+
+@pytest.mark.parametrize("expression", DRAWS)
+def test_a_seed_repeats_the_stream_in_either_engine(expression):
+    def twice(seed, engine):
+        rl.manual_seed(seed)
+        with rl.settings.override(engine=engine):
+            return draw(expression), draw(expression)
+
+    first, second = twice(1, "interpreted")
+    assert not np.array_equal(first, second)
+    assert not np.array_equal(first, twice(2, "interpreted")[0])
+    np.testing.assert_allclose(twice(1, "compiled"), (first, second), atol=2e-6)
+
+
+def test_a_generator_leaves_the_default_stream_alone():
+    expected = rl.rand(5).tolist()
+    rl.manual_seed(0)
+    own = rl.Generator().manual_seed(0)
+    assert rl.rand(5, generator=own).tolist() == expected
+    assert rl.rand(5).tolist() == expected
+
+
+def test_the_initial_seed_is_the_last_one_set():
+    assert rl.seed() == rl.initial_seed() != 0
+    assert rl.manual_seed(7) is rl.default_generator
+    assert rl.initial_seed() == 7
+
+
+def test_dtypes_and_strides():
+    check(
+        "T.rand_like(x.t()) * 0, T.randn_like(x.t(), memory_format=T.contiguous_format).abs() * 0,"
+        "T.randint(1, (2, 3)), T.randperm(1), T.randn(()) * 0",
+        x=floats(2, 3),
+    )
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "T.rand(2, dtype=T.int64)",
+        "T.rand(2, generator=0)",
+        "T.randint(3, 3, (1,))",
+        "T.randint(300, (1,), dtype=T.uint8)",
+        "T.randint(0, 3)",
+        "T.randperm(-1)",
+        "T.randperm(300, dtype=T.uint8)",
+        "x.uniform_(1, 0)",
+        "x.uniform_(0, inf)",
+        "x.normal_(0, -1)",
+        "x.bernoulli_(1.5)",
+        "T.bernoulli(x + 9)",
+    ],
+)
+def test_errors(expression):
+    check_error(expression, x=floats(2))
