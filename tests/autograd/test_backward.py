@@ -13,6 +13,7 @@ GRADIENTS = [
     "y = w * w; (y * y + y).sum().backward()",
     "w.backward(v.detach())",
     "(w * v).sum().backward(inputs=[v])",
+    "h = v * v; (h * w).sum().backward(inputs=[w]); h.sum().backward()",
     "T.autograd.backward([(w * v).sum(), w * 2], [None, v.detach()])",
     "(w * v.detach()).sum().backward()",
     "(w.double() * v).sum().backward()",

@@ -40,7 +40,9 @@ def backward(
         raise RuntimeError("backward: inputs must be one or more tensors that require grad")
     if wanted and not all(each.is_leaf for each in wanted):
         raise NotImplementedError("backward: inputs that are not leaves are not supported")
-    _Pass(bool(retain_graph)).run(list(map(_start, roots, seeds)), wanted)
+    starts = list(map(_start, roots, seeds))
+    followed = None if wanted is None else _leading_to(wanted, [edge for edge, _ in starts])
+    _Pass(bool(retain_graph), followed).run(starts)
     after_op(local.recording)
     at_boundary(local.recording)
 
@@ -68,15 +70,32 @@ def _start(root: Tensor, seed: Tensor | None) -> tuple[Edge, Value]:
     return edge, dispatch.read(seed).cast(root.dtype)
 
 
+def _leading_to(leaves: list[Tensor], roots: list[Edge]) -> set[int]:
+    """The `id` of each leaf, and of each entry between the roots and one of them."""
+    entries: set[Entry] = set()
+    waiting = list(roots)
+    while waiting:
+        if isinstance(edge := waiting.pop(), Entry) and edge not in entries:
+            entries.add(edge)
+            waiting += edge.parents
+    found = set(map(id, leaves))
+    for entry in sorted(entries, key=lambda each: each.serial):
+        if not found.isdisjoint(map(id, entry.parents)):
+            found.add(id(entry))
+    return found
+
+
 class _Pass:
-    def __init__(self, retain: bool) -> None:
+    def __init__(self, retain: bool, followed: set[int] | None) -> None:
         self._retain = retain
+        #: If given, all other history is left as it is, for a later pass to use.
+        self._followed = followed
         self._waiting: list[tuple[int, Entry]] = []
         #: For each waiting entry, the gradient so far of each of its results.
         self._gradients: dict[Entry, list[Any]] = {}
         self._leaves: dict[int, tuple[Tensor, Value | Rows]] = {}
 
-    def run(self, starts: list[tuple[Edge, Value]], wanted: list[Tensor] | None) -> None:
+    def run(self, starts: list[tuple[Edge, Value]]) -> None:
         recording = local.recording
         for start in starts:
             self._send(*start)
@@ -84,9 +103,8 @@ class _Pass:
             self._visit(heapq.heappop(self._waiting)[1])
             after_op(recording)
         with execute.lock:  # other threads may be adding to the same gradients
-            for key in self._leaves if wanted is None else dict.fromkeys(map(id, wanted)):
-                if key in self._leaves:
-                    _accumulate(*self._leaves[key])
+            for leaf, g in self._leaves.values():
+                _accumulate(leaf, g)
 
     def _visit(self, entry: Entry) -> None:
         gradients = self._gradients.pop(entry)
@@ -108,6 +126,8 @@ class _Pass:
             entry.saved = None
 
     def _send(self, edge: Edge, g: Value | Rows, result: int = 0) -> None:
+        if self._followed is not None and id(edge) not in self._followed:
+            return
         if isinstance(edge, Entry):
             gradients = self._gradients.get(edge)
             if gradients is None:
