@@ -103,6 +103,14 @@ def report(lines, find_fault):
         pytest.fail(f"{program}\n\n{find_fault(lines)}", pytrace=False)
 
 
+def test_programs_are_varied():
+    """Lines that PyTorch refuses are dropped, so a fault in the generator could go unnoticed."""
+    text = "\n".join(line for seed in range(60) for line in generate(seed, SMALL, 40))
+    features = ".backward( .numpy() from_numpy .data no_grad T.cat @ conv2d index_put_ mask( see("
+    assert [each for each in features.split() if each not in text] == []
+    assert text.count("\n") > 60 * 30
+
+
 @pytest.mark.parametrize("seed", seeds(150))
 def test_interpreted(seed):
     with rl.settings.override(engine="interpreted"):

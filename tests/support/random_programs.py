@@ -94,16 +94,19 @@ class _Writer:
         for self.number in range(length):
             self.rng = random.Random(f"{self.seed} {self.number}")
             kind = self.rng.choices(list(weights), mixture)[0]
-            try:
-                self.emit((kind if len(self.names("t")) >= 2 else self.create)())
-                self.keep_small()
-            except (RuntimeError, IndexError, ValueError, Warning):
-                self.replay()
+            self.attempt(kind if len(self.names("t")) >= 2 else self.create)
         # Without a last backward pass, most history would never be looked at.
         for name in self.names("t"):
             if self.scope[name].grad_fn and self.below(2):
-                self.emit(self.backward_from(name))
+                self.attempt(self.backward_from, name)
         return self.lines
+
+    def attempt(self, statement, *arguments):
+        try:
+            self.emit(statement(*arguments))
+            self.keep_small()
+        except (RuntimeError, IndexError, ValueError, TypeError, Warning):
+            self.replay()
 
     def emit(self, line):
         exec(line, self.scope)
@@ -350,4 +353,5 @@ class _Writer:
         bases = [self.scope[name]._base for name in self.names("t")]
         name = self.pick(lambda x: x.is_leaf and x._base is None and all(x is not b for b in bases))
         x = self.scope[name]
-        return f"{name}.data = {self.operand(x, same_dtype=True)}.expand({list(x.shape)})"
+        new = f"{self.operand(x, same_dtype=True)}.expand({list(x.shape)})"
+        return f"{name}.data = {new}{'.clone()' * _repeats(self.value(new))}"
