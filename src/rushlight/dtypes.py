@@ -58,6 +58,8 @@ def from_numpy(numpy_dtype: np.dtype[Any]) -> dtype:
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The narrowest type that can stand for both."""
+    if not isinstance(type1, dtype) or not isinstance(type2, dtype):
+        raise TypeError(f"promote_types: expected two dtypes, got {type1!r} and {type2!r}")
     return max(type1, type2, key=lambda each: (each.rank, each.itemsize))
 
 

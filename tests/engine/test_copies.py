@@ -8,7 +8,6 @@ import pytest
 
 import rushlight as rl
 from rushlight import nn
-from rushlight.tensor import copying
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -75,7 +74,7 @@ def test_deep_copy_refuses_history():
 
 def test_a_shallow_copy_shares_its_storage():
     x = rl.zeros(3)
-    copying.shallow(x[1:]).add_(1)
+    copy.copy(x[1:]).add_(1)
     assert x.tolist() == [0, 1, 1]
 
 

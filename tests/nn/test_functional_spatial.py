@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import rushlight as rl
 from support.differential import check, check_error, floats
 
 
@@ -88,3 +89,8 @@ def test_padding_never_wins_a_maximum(engine):
 )
 def test_errors(expression):
     check_error(expression, x=floats(2, 3, 7, 8), w=floats(4, 3, 3, 3))
+
+
+def test_a_pooling_window_that_covers_only_padding_is_refused():
+    with pytest.raises(RuntimeError, match="nothing but padding"):
+        rl.nn.functional.max_pool2d(rl.ones(1, 1, 2, 2), 2, 1, padding=1, dilation=3)

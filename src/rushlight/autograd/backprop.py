@@ -12,7 +12,7 @@ from rushlight.engine.flush import after_op, at_boundary
 from rushlight.engine.node import Node, local
 from rushlight.graph import views
 from rushlight.graph.program import ITEM
-from rushlight.graph.sources import LITERAL
+from rushlight.graph.sources import LITERAL, SCALAR
 from rushlight.graph.value import Value
 from rushlight.tensor import arguments, core, dispatch, row_sparse
 from rushlight.tensor.row_sparse import Rows
@@ -122,7 +122,7 @@ class _Pass:
             if parent is not None and g is not None:
                 fits = isinstance(g, Rows) or g.shape == operand.shape
                 self._send(parent, g if fits else g.sum_to(operand.shape))
-        if entry.saved and not (self._retain or entry.op.is_view or entry.op.is_update):
+        if entry.saved and not self._retain and not all(map(_is_number, entry.saved)):
             entry.saved = None
 
     def _send(self, edge: Edge, g: Value | Rows, result: int = 0) -> None:
@@ -137,6 +137,11 @@ class _Pass:
         elif edge is not None:
             _, earlier = self._leaves.get(id(edge), (None, None))
             self._leaves[id(edge)] = edge, _plus(earlier, g)
+
+
+def _is_number(saved: Node | None) -> bool:
+    """Whether a saved value is at most a Python number, which there is no point in freeing."""
+    return saved is None or saved.signature.op is SCALAR
 
 
 def _plus(a: Value | Rows | None, b: Value | Rows) -> Value | Rows:

@@ -86,7 +86,7 @@ class Lowering:
     def _writable(self, term: Term, base: Ref) -> Ref:
         """The first operand's own memory if nothing will read it again, else a copy."""
         buffer = base.buffer
-        ours = buffer.donated or (buffer.input is None and buffer.depth == self._out.depth)
+        ours = (buffer.donated or buffer.input is None) and buffer.depth == self._out.depth
         if ours and self._last_readers[self._roots[term.operands[0]]] is term and base.is_whole:
             buffer.version += 1
             return base

@@ -171,8 +171,9 @@ def _input_gradient(attrs: tuple[Convolution, Sizes], g: Value, weight: Value) -
 
 def _conv_gradient(call: Call, g: Value) -> Gradients:
     (x, weight), needs, attrs = call.saved, call.needs, call.attrs
+    size = Sizes(call.types[0].shape)
     return [
-        CONV2D_INPUT_GRADIENT(g, weight, attrs=(attrs, Sizes(x.shape))) if needs[0] else None,
+        CONV2D_INPUT_GRADIENT(g, weight, attrs=(attrs, size)) if needs[0] else None,
         CONV2D_WEIGHT_GRADIENT(g, x, attrs=attrs) if needs[1] else None,
         g.move(1, -1),
     ]
@@ -193,6 +194,7 @@ CONV2D = Primitive(
     decomposition=_conv,
     gradient=_conv_gradient,
     saves=(0, 1),
+    linear_in=(0, 1),
     work=_conv_work,
 )
 CONV2D_INPUT_GRADIENT = Primitive(

@@ -43,6 +43,7 @@ def define(
     lowering: Callable[..., Expr],
     *partials: Callable[..., Value] | None,
     saves: str = "",
+    linear_in: tuple[int, ...] = (),
     result: dtypes.dtype | None = None,
 ) -> Elementwise:
     """An elementwise primitive without attributes.
@@ -69,6 +70,7 @@ def define(
         gradient=gradient if partials else None,
         saves=tuple(i for i, operand in enumerate("xy") if operand in saves.split()),
         saves_results=(0,) if "out" in saves.split() else (),
+        linear_in=linear_in,
     )
 
 
@@ -126,7 +128,13 @@ neg = define("neg", np.negative, Expr.__neg__, lambda g: -g)
 add = define("add", np.add, Expr.__add__, _same, _same)
 sub = define("sub", np.subtract, Expr.__sub__, _same, lambda g: -g)
 mul = define(
-    "mul", np.multiply, Expr.__mul__, lambda g, x, y: g * y, lambda g, x, y: g * x, saves="x y"
+    "mul",
+    np.multiply,
+    Expr.__mul__,
+    lambda g, x, y: g * y,
+    lambda g, x, y: g * x,
+    saves="x y",
+    linear_in=(0, 1),
 )
 div = define(
     "div",
@@ -135,6 +143,7 @@ div = define(
     lambda g, x, y: g / y,
     lambda g, x, y: -g * (x / y / y),
     saves="x y",
+    linear_in=(0,),
 )
 floor_divide = define("floor_divide", np.floor_divide, arithmetic.floor_divide, _flat, _flat)
 # Floats only. It is one primitive so that its gradient is zero even where the divisor is.

@@ -74,6 +74,9 @@ class Primitive:
     #: Positions of the operands (where given) and of the results that `gradient` reads.
     saves: tuple[int, ...] = ()
     saves_results: tuple[int, ...] = ()
+    #: Which of the first two operands it is linear in. Such a one is needed only for the other's
+    #: gradient, and is saved as None if that is not wanted.
+    linear_in: tuple[int, ...] = ()
     #: Roughly how many elements it touches, if that is not the size of its largest value.
     work: Callable[..., int] | None = None
     #: It computes nothing: its result is a way of looking at its first operand or its attributes.

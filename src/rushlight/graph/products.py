@@ -52,6 +52,7 @@ MATMUL = Primitive(
     reference=_matmul,
     gradient=_matmul_gradient,
     saves=(0, 1),
+    linear_in=(0, 1),
     work=_matmul_work,
 )
 
@@ -102,7 +103,7 @@ def _linear(_: None, x: Value, weight: Value, *bias: Value) -> Value:
 def _linear_gradient(call: Call, g: Value) -> Gradients:
     (x, weight), needs, rows = call.saved, call.needs, g.rows()
     return [
-        matmul(rows, weight).reshape(x.shape) if needs[0] else None,
+        matmul(rows, weight).reshape(call.types[0].shape) if needs[0] else None,
         matmul(rows.mT, x.rows()) if needs[1] else None,
         rows,
     ]
@@ -114,5 +115,6 @@ LINEAR = Primitive(
     decomposition=_linear,
     gradient=_linear_gradient,
     saves=(0, 1),
+    linear_in=(0, 1),
     work=lambda _, x, w, *bias: x.numel * w.shape[0] // PRODUCT_DISCOUNT + x.numel + w.numel,
 )

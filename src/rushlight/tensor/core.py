@@ -352,6 +352,7 @@ class Tensor:
     __repr__ = exchange.describe
     __getitem__ = subscripts.getitem
     __setitem__ = subscripts.setitem
+    __copy__ = copying.shallow
     __deepcopy__ = copying.deepcopy
     __getstate__ = copying.state
     __setstate__ = copying.restore

@@ -173,7 +173,10 @@ def _record(op: Primitive, operands: Sequence[Any], attrs: Any, layout: Strides)
     first = result[0] if several else result
     entry = None
     if tracked and op.gradient and first.dtype.is_floating_point and local.recording.grad_enabled:
-        saved = [nodes[i] for i in op.saves if i < len(nodes)] if op.saves else []
+        saved: list[Any] = [nodes[i] for i in op.saves if i < len(nodes)] if op.saves else []
+        for i in op.linear_in:
+            if parents[1 - i] is None:
+                saved[i] = None
         if op.saves_results:
             saved += [result[i] for i in op.saves_results] if several else [result]
         types = [each.signature.type for each in nodes]

@@ -90,7 +90,12 @@ def _pooling(
         return max(width, last + reach - size - width) if extends else width
 
     geometry = Geometry(kernel, steps, gaps, before, (after(0), after(1)))
-    geometry.output(name, input._shape[-2:])
+    for axis, count in enumerate(geometry.output(name, input._shape[-2:])):
+        # Only a gap wider than the image can step over all of it.
+        size, gap = input._shape[axis - 2], gaps[axis]
+        starts = range(-before[axis], 0, steps[axis])[:count] if gap > size else ()
+        if any(start % gap >= size for start in starts):
+            raise RuntimeError(f"{name}: with dilation {gaps}, a window covers nothing but padding")
     return geometry
 
 
