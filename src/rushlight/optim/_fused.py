@@ -43,7 +43,9 @@ class FusedOptimizer(Optimizer, _replayable=True):
                 continue
             if parameter.dtype not in scalars:
                 own = fed(lambda: self._numbers(_plain(group, self.defaults)), parameter.dtype)
-                exact = fed(lambda: self._exact_numbers(_plain(group, self.defaults)), dtypes.float64)
+                exact = fed(
+                    lambda: self._exact_numbers(_plain(group, self.defaults)), dtypes.float64
+                )
                 scalars[parameter.dtype] = own + exact
             self._update(parameter, grad, options, scalars[parameter.dtype])
 
@@ -119,5 +121,7 @@ def state_like(parameter: Tensor, number: float = 0) -> Tensor:
 def check_options(name: str, differentiable: bool, **numbers: Any) -> None:
     arguments.not_built(name, differentiable=differentiable)
     for option, value in numbers.items():
+        if isinstance(value, Tensor) and value.numel() != 1:
+            raise ValueError(f"{name}: {option} must be one number, not of shape {value._shape}")
         if not value >= 0:
             raise ValueError(f"{name}: {option} must not be negative, got {value}")

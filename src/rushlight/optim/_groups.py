@@ -27,6 +27,15 @@ class TracedGroup(MutableMapping[str, Any]):
     def __delitem__(self, name: str) -> None:
         _refuse(name)
 
+    # The inherited forms of these would be blamed for the change, in place of their caller.
+
+    def update(self, other: Any = (), /, **options: Any) -> None:
+        for name in dict(other, **options):
+            _refuse(name)
+
+    def setdefault(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else _refuse(name)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._group)
 

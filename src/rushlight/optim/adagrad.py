@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from rushlight.engine.node import Node
 from rushlight.graph import updates
 from rushlight.graph.updates import Options
-from rushlight.optim._fused import FusedOptimizer, apply_update, check_options, state_like, step_count
+from rushlight.optim._fused import (
+    FusedOptimizer,
+    apply_update,
+    check_options,
+    state_like,
+    step_count,
+)
 from rushlight.optim.optimizer import Group, Params
 from rushlight.tensor import Tensor, dispatch
 

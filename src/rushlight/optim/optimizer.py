@@ -141,7 +141,8 @@ class Optimizer:
         """The options and the state, with each parameter named by its position."""
         numbers: dict[int, int] = {}
         groups = [
-            group | {"params": [numbers.setdefault(id(p), len(numbers)) for p in group["params"]]}
+            {name: value for name, value in group.items() if name != "params"}
+            | {"params": [numbers.setdefault(id(p), len(numbers)) for p in group["params"]]}
             for group in self._groups()
         ]
         state = {numbers.get(id(key), key): value for key, value in self.state.items()}

@@ -1,6 +1,7 @@
 """Stochastic gradient descent."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from rushlight.engine.node import Node
 from rushlight.graph import updates
@@ -55,12 +56,12 @@ class SGD(FusedOptimizer):
         )
 
     def _numbers(self, group: Group) -> Sequence[float]:
-        return group["lr"], group["weight_decay"], group["momentum"], 1 - group["dampening"], 1.0
+        return group["lr"], group["weight_decay"], group["momentum"], 1 - group["dampening"]
 
     def _update(
         self, parameter: Tensor, grad: Tensor, options: Options, scalars: list[Node]
     ) -> None:
-        lr, decay, momentum, kept, one = scalars
+        lr, decay, momentum, kept = scalars
         if grad.is_sparse and options.updated == 1 and options.decay == "none":
             sparse = row_sparse.rows_of(grad)
             change = sparse._replace(rows=sparse.rows * (lr if options.maximize else -lr))
@@ -70,6 +71,8 @@ class SGD(FusedOptimizer):
         if options.updated > 1:
             state = self.state[parameter]
             if state.get("momentum_buffer") is None:
-                state["momentum_buffer"], kept = state_like(parameter), one
+                state["momentum_buffer"] = state_like(parameter)
+                # Without dampening, the first step records the same graph as later ones.
+                kept = kept if kept.data == 1 else cast(Node, kept.literal(1))
             updated.append(state["momentum_buffer"])
         apply_update(updates.SGD, options, grad.to_dense(), updated, (lr, decay, momentum, kept))
