@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from rushlight.caching import BoundedCache
-from rushlight.capture import drift, trees
+from rushlight.capture import trees
 from rushlight.capture.arguments import signature
+from rushlight.capture.drift import Expectation
 from rushlight.capture.record import location, record
 from rushlight.capture.replay import Replay
 from rushlight.engine import execute
@@ -96,17 +97,25 @@ class _Captured:
     def _check(self, variant: _Variant, nesting: Hashable, arguments: list[Any]) -> Any:
         """Record again, and go on only if the replay would have done the same."""
         old = variant.replay.transcript
-        expected = drift.expected_inputs(old, arguments)
+        expected = Expectation(old, arguments)
         new, escaped = record(self._step, nesting, arguments, exact=True)
-        initialised = variant.calls == 1 and drift.may_have_initialised(old, new)
-        if not initialised:
-            change = drift.difference(old, expected, new, arguments)
+        # A step that has changed a module, or set something up, is to be recorded once more.
+        is_settled = (
+            old.conditions.survived_the_step()
+            and new.conditions.survived_the_step()
+            and not (variant.calls == 1 and expected.may_have_initialised(new))
+        )
+        if is_settled:
+            change = expected.difference(new)
             if change or escaped:
                 error = self._complaint(change, variant.calls + 1)
                 abandon(list(escaped.values()), error)
                 raise error
-        variant.replay, variant.calls = Replay(new), variant.calls + 1
-        variant.confirmed = not initialised and new.conditions.survived_the_step()
+        variant.replay, variant.calls, variant.confirmed = (
+            Replay(new),
+            variant.calls + 1,
+            is_settled,
+        )
         return variant.replay.run_as_recorded(arguments, escaped)
 
     def _complaint(self, change: str | None, call: int) -> CaptureError:

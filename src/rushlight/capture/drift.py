@@ -6,45 +6,59 @@ from collections.abc import Sequence
 from typing import Any
 
 from rushlight.backends.memory import Block
-from rushlight.capture.sources import Same
+from rushlight.capture.sources import Same, locate
 from rushlight.capture.transcript import Fresh, Transcript
 from rushlight.engine.node import as_element
 from rushlight.engine.varying import VaryingFloat
 from rushlight.tensor import Tensor
 
+#: Shared memory is copied for the comparison only up to this size. A whole data set may be shared.
+_LARGEST_COMPARED = 16 << 20
 
-def expected_inputs(transcript: Transcript, arguments: Sequence[Any]) -> list[Any]:
+
+class Expectation:
+    """What a replay would do at this call. Make it before the step is recorded again."""
+
+    def __init__(self, old: Transcript, arguments: Sequence[Any]) -> None:
+        self._old, self._arguments = old, arguments
+        self._inputs = _inputs(old, arguments)
+        arrays = (storage.shared for storage in locate(old.sources, arguments))
+        self._shared = [
+            (each, each.tobytes())
+            for each in arrays
+            if each is not None and each.nbytes <= _LARGEST_COMPARED
+        ]
+
+    def may_have_initialised(self, new: Transcript) -> bool:
+        """Whether the recordings differ as they would if the old one had set something up."""
+        return _ops(self._old) != _ops(new) or len(self._old.sources) != len(new.sources)
+
+    def difference(self, new: Transcript) -> str | None:
+        old = self._old
+        if _ops(old) != _ops(new) or old.nesting != new.nesting:
+            return "the ops that it records"
+        if _wiring(old) != _wiring(new):
+            return "the tensors that it reads or writes"
+        if any(array.tobytes() != before for array, before in self._shared):
+            return "shared memory that it changes through NumPy"
+        # An option that the step changes shows in what was recorded, or in what is left afterwards.
+        for inputs in (new.inputs, _inputs(new, self._arguments)):
+            for expected, found in zip(self._inputs, inputs, strict=True):
+                if expected is not None and (change := _change(expected, found)):
+                    return change
+        with old.floats.taken_from(self._arguments):
+            return next(filter(None, map(_change, old.results, new.results)), None)
+
+
+def _inputs(transcript: Transcript, arguments: Sequence[Any]) -> list[Any]:
     """What a replay would be given now, with None for storages and for random positions."""
     inputs = transcript.inputs[:]
     with transcript.floats.taken_from(arguments):
         for source, places, advances in transcript.scalars:
             numbers = None if advances else source()
-            for index, (n, dtype) in enumerate(places):
-                if n is not None:
-                    inputs[n] = None if numbers is None else as_element(numbers[index], dtype)
+            for index, n, dtype in places:
+                inputs[n] = None if numbers is None else as_element(numbers[index], dtype)
     return inputs
-
-
-def may_have_initialised(first: Transcript, second: Transcript) -> bool:
-    """Whether two recordings differ as they would if the first had set something up."""
-    return _ops(first) != _ops(second) or len(first.sources) != len(second.sources)
-
-
-def difference(
-    old: Transcript, expected: list[Any], new: Transcript, arguments: Sequence[Any]
-) -> str | None:
-    """`expected` are the old recording's inputs as they stood just before the new one was made."""
-    if _ops(old) != _ops(new) or old.nesting != new.nesting:
-        return "the ops that it records"
-    if _wiring(old) != _wiring(new):
-        return "the tensors that it reads or writes"
-    # An option that the step changes shows in what was recorded, or in what is left afterwards.
-    for inputs in (new.inputs, expected_inputs(new, arguments)):
-        for a, b in zip(expected, inputs, strict=True):
-            if a is not None and (change := _change(a, b)):
-                return change
-    with old.floats.taken_from(arguments):
-        return next(filter(None, map(_change, old.results, new.results)), None)
 
 
 def _ops(transcript: Transcript) -> object:
@@ -53,16 +67,17 @@ def _ops(transcript: Transcript) -> object:
 
 
 def _wiring(transcript: Transcript) -> object:
-    def value(position: int) -> int:
-        return transcript.outputs[position]
+    """Where inputs come from, and where each of the graph's values goes."""
 
-    writes = {slot: value(position) for slot, position in transcript.writes.items()}
-    grads = [
-        (Same(tensor), grad._storage if isinstance(grad, Tensor) else grad)
-        for tensor, grad in transcript.grads
-    ]
-    fresh = [each.outputs for each in transcript.results if isinstance(each, Fresh)]
-    results = [list(map(value, positions)) for positions in fresh]
+    def values(fresh: Fresh) -> list[int]:
+        return [transcript.outputs[position] for position in fresh.outputs]
+
+    def grad(new: Fresh | Tensor | None) -> object:
+        return new._storage if isinstance(new, Tensor) else new and values(new)
+
+    writes = {slot: transcript.outputs[position] for slot, position in transcript.writes.items()}
+    grads = [(Same(tensor), grad(new)) for tensor, new in transcript.grads]
+    results = [values(each) for each in transcript.results if isinstance(each, Fresh)]
     return transcript.sources, transcript.reads, writes, grads, results
 
 

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 from rushlight.capture import trees
 from rushlight.capture.arguments import Floats, is_data
-from rushlight.capture.sources import Argument, Gradient
 from rushlight.capture.tracer import Tracer
 from rushlight.capture.transcript import Fresh, Scalars, Transcript
 from rushlight.engine.graph import Graph, number
 from rushlight.engine.node import Node, local
+from rushlight.engine.storage import Storage
+from rushlight.engine.trace import Feed
 from rushlight.engine.varying import VaryingFloat
 from rushlight.errors import CaptureError
 from rushlight.graph import elementwise
+from rushlight.graph.value import Value
 from rushlight.nn import Module
 from rushlight.tensor import Tensor, dispatch
 
@@ -32,11 +34,11 @@ class _Outputs:
     """Gives each wanted node a position among the outputs."""
 
     def __init__(self) -> None:
-        self.positions: dict[Node, int] = {}
+        self.positions: dict[Value, int] = {}
 
-    def of_node(self, node: Any) -> int:
+    def of_node(self, node: Node) -> int:
         pending = elementwise.copy(node) if node.owner is None else node
-        return self.positions.setdefault(pending, len(self.positions))  # type: ignore[arg-type]
+        return self.positions.setdefault(pending, len(self.positions))
 
     def of_tensor(self, tensor: Tensor) -> Fresh:
         parts = tensor._sparse[:2] if tensor._sparse else (tensor,)
@@ -59,6 +61,7 @@ def record(
         tracer.conditions.keep_binding(tensor, was)
 
     values, key = number(local.recording.nodes[:])
+    # Nodes are known by `id` from here on: a reference to one would make it count as escaped.
     numbers = {id(node): n for n, node in enumerate(values)}
     outputs = [numbers[id(node)] for node in wanted.positions]
     wanted.positions.clear()
@@ -70,10 +73,6 @@ def record(
     inputs = [node.data for node in values[: key.inputs]]
     for n in reads.values():
         inputs[n] = None
-    scalars = [
-        Scalars(source, [(numbers.get(id(node)), node.dtype) for node in nodes], advances)
-        for source, nodes, advances in tracer.feeds
-    ]
     transcript = Transcript(
         graph=key,
         outputs=tuple(outputs),
@@ -81,7 +80,7 @@ def record(
         sources=[slot.source for slot in slots],
         reads=reads,
         writes=writes,
-        scalars=scalars,
+        scalars=[_scalars(feed, numbers) for feed in tracer.feeds],
         grads=grads,
         nesting=result_nesting,
         results=results,
@@ -120,7 +119,9 @@ def _call(
             f"capture: {location(step)} changes a list or dict among its arguments, "
             "which a replay would not; change a copy, and return what the caller needs"
         )
-    if any(x._requires_grad or x._grad is not None or x._storage is not was for x, was in stand_ins):
+    if any(
+        x._requires_grad or x._grad is not None or x._storage is not was for x, was in stand_ins
+    ):
         raise CaptureError(
             f"capture: {location(step)} sets requires_grad, grad or data of an argument, "
             "which a replay would not; set it on argument.detach()"
@@ -145,9 +146,7 @@ def _take_grads(tracer: Tracer, wanted: _Outputs) -> list[tuple[Tensor, Fresh | 
 
     def is_lasting(grad: Tensor) -> bool:
         slot = tracer.slots.get(grad._storage)
-        return tracer.is_outside(grad) and not (
-            slot and isinstance(slot.source, Argument | Gradient)
-        )
+        return tracer.is_outside(grad) and (slot is None or isinstance(slot.source, Storage))
 
     changes: list[tuple[Tensor, Fresh | Tensor | None]] = []
     for tensor, (before, was_read) in tracer.grads.take():
@@ -155,9 +154,15 @@ def _take_grads(tracer: Tracer, wanted: _Outputs) -> list[tuple[Tensor, Fresh | 
         if was_read:
             tracer.conditions.keep_grad_type(tensor, before)
         if grad is not before or not was_read:
-            as_it_is = grad is None or is_lasting(grad)
-            changes.append((tensor, grad if as_it_is else wanted.of_tensor(grad)))  # type: ignore[arg-type]
+            new = grad if grad is None or is_lasting(grad) else wanted.of_tensor(grad)
+            changes.append((tensor, new))
     return changes
+
+
+def _scalars(feed: Feed, numbers: dict[int, int]) -> Scalars:
+    used = [(index, node) for index, node in enumerate(feed.nodes) if id(node) in numbers]
+    places = [(index, numbers[id(node)], node.dtype) for index, node in used]
+    return Scalars(feed.source, places, feed.advances)
 
 
 def _take_held(graph: Graph, values: list[Node], exact: bool) -> list[int]:

@@ -57,9 +57,9 @@ class Replay:
         inputs = self.transcript.inputs[:]
         with self.transcript.floats.taken_from(arguments):
             for source, places, _ in self.transcript.scalars:
-                for (n, dtype), number in zip(places, source(), strict=True):
-                    if n is not None:
-                        inputs[n] = as_element(number, dtype)
+                numbers = source()
+                for index, n, dtype in places:
+                    inputs[n] = as_element(numbers[index], dtype)
             return self._run(arguments, inputs, {})
 
     def run_as_recorded(self, arguments: Sequence[Any], escaped: Mapping[int, Node]) -> Any:
@@ -91,7 +91,7 @@ class Replay:
     def _gather(
         self, arguments: Sequence[Any], storages: list[Storage], inputs: list[Any]
     ) -> tuple[list[tuple[int, int]], list[Block]]:
-        """Fill in the inputs. Gives those that outputs replace, and those that others may change."""
+        """Fill in the inputs. Gives those that outputs replace, and those on borrowed memory."""
         donated, borrowed = [], []
         for slot, n, heir, position in self._reads:
             storage = storages[slot]
@@ -122,10 +122,13 @@ class Replay:
             self._plans.put(key, plan := backend.prepare(program._replace(inputs=layouts)))
         return plan
 
-    def _commit(self, arguments: Sequence[Any], storages: list[Storage], blocks: list[Block]) -> None:
+    def _commit(
+        self, arguments: Sequence[Any], storages: list[Storage], blocks: list[Block]
+    ) -> None:
         transcript = self.transcript
         for slot, position in transcript.writes.items():
             storage, block = storages[slot], blocks[position]
+            # A value that was overwritten in place, which nothing else could see, keeps its node.
             if storage.value is None or storage.value.data is not block:
                 sources.store(transcript.sources[slot], arguments, storage, leaf(block))
         for tensor, grad in transcript.grads:

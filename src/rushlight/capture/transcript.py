@@ -37,8 +37,8 @@ class Scalars(NamedTuple):
     """Inputs whose numbers a replay gets by calling `source`."""
 
     source: Callable[[], Sequence[Number]]
-    #: For each number, the input that it fills, if any does, and that input's dtype.
-    places: list[tuple[int | None, dtypes.dtype]]
+    #: For each number that is used: its index, the input that it fills, and that input's dtype.
+    places: list[tuple[int, int, dtypes.dtype]]
     advances: bool
 
 

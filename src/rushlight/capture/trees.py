@@ -1,24 +1,25 @@
 """Take nested tuples, lists and dicts apart, and put them together around other leaves."""
 
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
 
 def flatten(tree: Any, leaves: list[Any]) -> Hashable:
-    """Append the leaves to `leaves`, and give the shape of what held them."""
-    kind = type(tree)
+    """Append the leaves to `leaves`, and give their nesting: None for a leaf itself."""
+    kind: Any = type(tree)
     if kind is tuple or kind is list or (isinstance(tree, tuple) and hasattr(tree, "_fields")):
         return kind, None, tuple([flatten(each, leaves) for each in tree])
-    if isinstance(tree, dict) and kind.__name__ in ("dict", "OrderedDict"):
+    if kind is dict or kind is OrderedDict:
         return kind, tuple(tree), tuple([flatten(each, leaves) for each in tree.values()])
     leaves.append(tree)
     return None
 
 
-def rebuild(shape: Any, leaves: Iterator[Any]) -> Any:
-    if shape is None:
+def rebuild(nesting: Any, leaves: Iterator[Any]) -> Any:
+    if nesting is None:
         return next(leaves)
-    kind, keys, children = shape
+    kind, keys, children = nesting
     items = [rebuild(child, leaves) for child in children]
     if keys is not None:
         return kind(zip(keys, items, strict=True))
