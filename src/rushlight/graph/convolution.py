@@ -42,11 +42,17 @@ class Geometry(NamedTuple):
             )
         return result
 
+    def padded(self, x: Value, fill: float = 0) -> Value:
+        return pad(x, (0, *self.before, 0), (0, *self.after, 0), fill)
+
     def windows(self, x: Value, fill: float = 0) -> Value:
         """From (N, H, W, C) to (N, OH, OW, KH, KW, C)."""
-        x = pad(x, (0, *self.before, 0), (0, *self.after, 0), fill)
+        x = self.padded(x, fill)
         x = views.WINDOWS(views.WINDOWS(x, attrs=self.along(1)), attrs=self.along(0))
         return x.permute(0, 1, 3, 2, 4, 5)
+
+
+_DENSE_3X3 = Geometry((3, 3), (1, 1), (1, 1))
 
 
 class Convolution(NamedTuple):
@@ -65,8 +71,18 @@ def _by_group(windows: Value, groups: int) -> Value:
     return windows.reshape((*windows.shape[:-1], groups, windows.shape[-1] // groups)).move(-2, 0)
 
 
-def _correlate(windows: Value, filters: Value) -> Value:
-    """Apply (G, KH, KW, C / G, O / G) filters to windows, giving (N, OH, OW, O)."""
+def _is_dense_3x3(geometry: Geometry, groups: int) -> bool:
+    return geometry[:3] == _DENSE_3X3[:3] and groups == 1
+
+
+def _correlate(geometry: Geometry, x: Value, filters: Value) -> Value:
+    """Apply (G, KH, KW, C / G, O / G) filters to (N, H, W, C), giving (N, OH, OW, O)."""
+    if _is_dense_3x3(geometry, filters.shape[0]):
+        return CORRELATE_3X3(geometry.padded(x), filters.reshape(filters.shape[1:]))
+    return _apply_filters(geometry.windows(x), filters)
+
+
+def _apply_filters(windows: Value, filters: Value) -> Value:
     groups, rows, columns, inputs, outputs = filters.shape
     if inputs == 1 and outputs == 1 and rows * columns <= UNROLLED_TAPS:
         weights = filters.move(0, -1).reshape((1, 1, 1, rows, columns, groups))
@@ -98,20 +114,27 @@ def _conv_type(attrs: Convolution, x: TensorType, w: TensorType, *bias: TensorTy
 
 def _conv(attrs: Convolution, x: Value, weight: Value, *bias: Value) -> Value:
     filters = _split_groups(weight, attrs.groups).permute(0, 3, 4, 2, 1)
-    y = _correlate(attrs.geometry.windows(x.move(1, -1)), filters)
+    y = _correlate(attrs.geometry, x.move(1, -1), filters)
     return (y + bias[0] if bias else y).move(-1, 1)
 
 
 def _weight_gradient(attrs: Convolution, g: Value, x: Value) -> Value:
-    windows, g, groups = attrs.geometry.windows(x.move(1, -1)), g.move(1, -1), attrs.groups
-    inputs, outputs = x.shape[1] // groups, g.shape[-1] // groups
-    if inputs == 1 and outputs == 1 and math.prod(attrs.geometry.kernel) <= UNROLLED_TAPS:
+    (geometry, groups), g, x = attrs, g.move(1, -1), x.move(1, -1)
+    if _is_dense_3x3(geometry, groups):
+        return CORRELATE_3X3_GRADIENT(geometry.padded(x), g).permute(3, 2, 0, 1)
+    result = _filter_gradient(geometry.windows(x), g, groups).permute(0, 4, 3, 1, 2)
+    return result.reshape((g.shape[-1], *result.shape[2:]))
+
+
+def _filter_gradient(windows: Value, g: Value, groups: int) -> Value:
+    """The gradient of `_apply_filters` with respect to its filters."""
+    rows, columns, channels = windows.shape[3:]
+    shape = groups, rows, columns, channels // groups, g.shape[-1] // groups
+    if shape[3:] == (1, 1) and rows * columns <= UNROLLED_TAPS:
         products = windows * g.reshape((*g.shape[:3], 1, 1, groups))
-        return products.sum(2).sum(0, 1).move(-1, 0).reshape((groups, 1, *attrs.geometry.kernel))
+        return products.sum(2).sum(0, 1).move(-1, 0).reshape(shape)
     by_tap = _by_group(windows, groups).permute(0, 4, 5, 6, 1, 2, 3)
-    result = CONTRACT(by_tap, _by_group(g.rows(), groups), attrs=3)
-    result = result.reshape((groups, *attrs.geometry.kernel, inputs, outputs))
-    return result.permute(0, 4, 3, 1, 2).reshape((groups * outputs, inputs, *attrs.geometry.kernel))
+    return CONTRACT(by_tap, _by_group(g.rows(), groups), attrs=3).reshape(shape)
 
 
 class _Phase(NamedTuple):
@@ -164,7 +187,7 @@ def _input_gradient(attrs: tuple[Convolution, Sizes], g: Value, weight: Value) -
             path.append(views.Step(views.SLICE, place))
         down, across = pair
         moves = Geometry((len(down.taps), len(across.taps)), (1, 1), (down.spacing, across.spacing))
-        part = _correlate(moves.windows(source), chosen)
+        part = _correlate(moves, source, chosen)
         total = part if geometry.stride == (1, 1) else views.write(total, tuple(path), (), part)
     return total.move(-1, 1)
 
@@ -204,4 +227,17 @@ CONV2D_INPUT_GRADIENT = Primitive(
 )
 CONV2D_WEIGHT_GRADIENT = Primitive(
     "conv2d_weight_gradient", _weight_type, decomposition=_weight_gradient
+)
+
+# The commonest case stays whole for one more step, since it has an algorithm of its own. Images
+# are padded already, with channels last, and filters are (3, 3, C, O).
+CORRELATE_3X3 = Primitive(
+    "correlate_3x3",
+    lambda _, x, w: TensorType((x.shape[0], x.shape[1] - 2, x.shape[2] - 2, w.shape[3]), x.dtype),
+    decomposition=lambda _, x, w: _apply_filters(_DENSE_3X3.windows(x), w.reshape((1, *w.shape))),
+)
+CORRELATE_3X3_GRADIENT = Primitive(
+    "correlate_3x3_gradient",
+    lambda _, x, g: TensorType((3, 3, x.shape[3], g.shape[3]), x.dtype),
+    decomposition=lambda _, x, g: _filter_gradient(_DENSE_3X3.windows(x), g, 1).select(0, 0),
 )

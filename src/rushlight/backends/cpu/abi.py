@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from rushlight.ir.builder import Builder, Expr, Operand
 from rushlight.ir.types import I64, U8, U64, Type
 
-SCRATCH_BYTES = 768 << 10
+SCRATCH_BYTES = 1280 << 10
 
 
 class Kernel(Builder):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Hashable
 from typing import Any
 
-from rushlight.backends.cpu import jit, nest_kernel, products
+from rushlight.backends.cpu import jit, nest_kernel, products, winograd
 from rushlight.backends.cpu.encode import Template
 from rushlight.backends.cpu.first_occurrence import first_occurrence
 from rushlight.backends.cpu.plan import Arena, CompiledPlan
@@ -15,6 +15,7 @@ from rushlight.caching import BoundedCache
 from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.lower import Rule
 from rushlight.compiler.schedule import Schedule, ScheduleCache
+from rushlight.graph.convolution import CORRELATE_3X3, CORRELATE_3X3_GRADIENT
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive
 from rushlight.graph.products import CONTRACT, MATMUL, TRIANGULAR_MATMUL
@@ -30,6 +31,8 @@ def rules(target: Target) -> dict[Primitive, Rule]:
         MATMUL: functools.partial(products.matmul, target),
         TRIANGULAR_MATMUL: functools.partial(products.matmul, target),
         CONTRACT: functools.partial(products.contract, target),
+        CORRELATE_3X3: functools.partial(winograd.correlate, target),
+        CORRELATE_3X3_GRADIENT: functools.partial(winograd.weight_gradient, target),
         FIRST_OCCURRENCE: first_occurrence,
     }
 

@@ -81,10 +81,10 @@ class Product(NamedTuple):
                         k.leave_if(height - done.value <= shorter)
                         rows = [source + row_table[done.value + r] for r in range(tall)]
                         start, stop = self._terms(top + done.value, tall, column, first, depth)
-                        offsets, lines = depth_table + start, panel + pitch * start
+                        offsets, lines = (depth_table + start).__getitem__, panel + pitch * start
                         sums = tiles.multiply(k, tile, rows, offsets, stop - start, lines, pitch)
                         corner = results + done.value * block_pitch
-                        _deposit(k, sums, corner, block_pitch, first.equals(shallow))
+                        tiles.deposit(k, sums, corner, block_pitch, first.differs(shallow))
                         done.value += tall
         return k.function
 
@@ -115,21 +115,6 @@ class Product(NamedTuple):
                 slot.value.store(line.value.load(_SLOT, k.first_lanes(height - row, _SLOT)))
                 line.value, slot.value = line.value + self.tile.rows, slot.value + _STRIP
             depth_table[i] = i * _SLOT
-
-
-def _deposit(k: Kernel, sums: list[list[Expr]], corner: Expr, pitch: Expr, is_first: Expr) -> None:
-    """Store a tile's sums in the block, or add them to those of the depth before."""
-    places = [
-        (corner + (pitch * r + v * total.type.lanes), total)
-        for r, row in enumerate(sums)
-        for v, total in enumerate(row)
-    ]
-    with k.when(is_first):
-        for place, total in places:
-            place.store(total)
-    with k.otherwise():
-        for place, total in places:
-            place.store(place.load(total.type.lanes) + total)
 
 
 def _tabulate(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from rushlight import dtypes
 from rushlight.backends.cpu.target import Target
-from rushlight.ir.builder import Builder, Expr, Variable
+from rushlight.ir.builder import Builder, Expr, Operand, Variable
 
 #: The most terms that are summed in registers at a time. A panel so deep stays in the L1 cache.
 DEPTH_BLOCK = 256
+#: A full tile takes so many terms in each turn of its loop.
+_UNROLL = 4
 #: Limits on the block of results that one chunk builds in scratch memory.
 MOST_COLUMNS = 128
 MOST_ROWS = 768
@@ -49,26 +53,60 @@ def depth_block(depth: int, columns: int) -> int:
 
 
 def multiply(
-    k: Builder, tile: Tile, rows: list[Expr], offsets: Expr, depth: Expr, panel: Expr, pitch: Expr
+    k: Builder,
+    tile: Tile,
+    rows: list[Expr],
+    offset_of: Callable[[Expr], Expr],
+    depth: Expr,
+    panel: Expr,
+    pitch: Operand,
 ) -> list[list[Expr]]:
-    """Sum `rows[r][offsets[i]] * panel[i * pitch + c]` over `i`, for a tile of r and c.
+    """Sum `rows[r][offset_of(i)] * panel[i * pitch + c]` over `i`, for a tile of r and c.
 
-    The left operand is reached through a pointer for each row and a table of offsets, so it can be
-    a matrix in any layout or the windows of an image, and is never copied.
+    The left operand is reached through a pointer for each row and an offset for each term, so it
+    can be a matrix in any layout or the windows of an image.
     """
     assert panel.type.pointee is not None
     zero = k.constant(0, panel.type.pointee.vector(tile.lanes))
     sums = [[Variable(zero) for _ in range(tile.vectors)] for _ in rows]
     line = Variable(panel)
-    with k.loop(depth) as i:
-        offset = offsets[i]
+
+    def add_term(i: Expr) -> None:
+        offset = offset_of(i)
         right = [(line.value + v * tile.lanes).load(tile.lanes) for v in range(tile.vectors)]
         line.value += pitch
         for row, row_sums in zip(rows, sums, strict=True):
             left = row[offset].splat(tile.lanes)
             for total, vector in zip(row_sums, right, strict=True):
-                fused = vector.type.is_float
-                total.value = (
-                    k.fma(left, vector, total.value) if fused else left * vector + total.value
-                )
+                if vector.type.is_float:
+                    total.value = k.fma(left, vector, total.value)
+                else:
+                    total.value += left * vector
+
+    done = k.index(0)
+    if len(rows) == tile.rows:
+        done = depth.at_least(0) & -_UNROLL
+        with k.loop(done, step=_UNROLL) as i:
+            for ahead in range(_UNROLL):
+                add_term(i + ahead)
+    with k.loop(depth, start=done) as i:
+        add_term(i)
     return [[total.value for total in row_sums] for row_sums in sums]
+
+
+def deposit(
+    k: Builder, sums: list[list[Expr]], corner: Expr, pitch: Operand, adds: Expr | None = None
+) -> None:
+    """Store a tile's sums, or if `adds` holds, add them to what is there."""
+    places = [
+        (corner + (pitch * r + v * total.type.lanes), total)
+        for r, row in enumerate(sums)
+        for v, total in enumerate(row)
+    ]
+    if adds is not None:
+        with k.when(adds):
+            for place, total in places:
+                place.store(place.load(total.type.lanes) + total)
+    with nullcontext() if adds is None else k.otherwise():
+        for place, total in places:
+            place.store(total)

@@ -1,0 +1,113 @@
+"""Lower a dense 3×3 convolution, and its filters' gradient, to Winograd's kernels where they pay.
+
+The two algorithms round differently, so the choice rests on shapes and dtype alone.
+"""
+
+from rushlight import dtypes
+from rushlight.backends.cpu import products, tiles
+from rushlight.backends.cpu import winograd_kernels as kernels
+from rushlight.backends.cpu.target import Target
+from rushlight.backends.cpu.winograd_kernels import FORWARD_BATCH, GRADIENT_BATCH, PLANES, SKEW
+from rushlight.compiler import reduce
+from rushlight.compiler.emitter import Emitter
+from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.tasks import Assign, Launch, Nest
+from rushlight.graph import elementwise
+from rushlight.graph.reductions import SUM
+from rushlight.graph.shapes import ceil_div
+
+#: Channels must come in whole vectors of any width.
+_CHANNEL_UNIT = 16
+#: With fewer patches, transforming the filters costs more than it saves.
+_LEAST_PATCHES = 64
+_CHUNK_PATCHES = 96
+_MOST_PARTS, _LEAST_PART_PATCHES = 16, 96
+
+
+def _patches(x: Ref) -> int:
+    return x.shape[0] * ceil_div(x.shape[1] - 2, 2) * ceil_div(x.shape[2] - 2, 2)
+
+
+def _fits(per_plane: int, nbytes: int) -> bool:
+    return PLANES * (per_plane + SKEW) * 4 <= nbytes
+
+
+def _suits(x: Ref, batch: int) -> bool:
+    return (
+        x.dtype is dtypes.float32
+        and x.shape[3] % _CHANNEL_UNIT == 0
+        and _fits(batch * x.shape[3], kernels.INPUT_BYTES)
+        and _patches(x) >= _LEAST_PATCHES
+    )
+
+
+def _channels_adjacent(out: Emitter, x: Ref) -> Ref:
+    return x if x.buffer.space is Space.MEMORY and x.strides[3] == 1 else out.copy(x)
+
+
+def _windows(x: Ref) -> Ref:
+    (images, height, width, channels), (image, row, column, channel) = x.shape, x.strides
+    shape = images, height - 2, width - 2, 3, 3, channels
+    return x.restride(shape, (image, row, column, row, column, channel))
+
+
+def correlate(target: Target, out: Emitter, _: None, x: Ref, filters: Ref) -> Ref:
+    images, height, width = x.shape[0], x.shape[1] - 2, x.shape[2] - 2
+    channels, outputs = filters.shape[2:]
+    shape, tile = (images, height, width, outputs), tiles.choose(target, x.dtype, outputs)
+    pitch = ceil_div(outputs, tile.width) * tile.width
+    fitting_pairs = kernels.BLOCK_BYTES // (2 * width * pitch * 4)
+    if not (_suits(x, FORWARD_BATCH) and outputs >= _CHANNEL_UNIT and fitting_pairs > 0):
+        matrix = out.reshape(filters, (9 * channels, outputs))
+        return out.reshape(products.contract(target, out, 3, _windows(x), matrix), shape)
+
+    x, filters = _channels_adjacent(out, x), out.in_memory(filters)
+    transformed = out.derive(filters, (tile, PLANES), lambda: _transformed(out, tile, filters))
+    pairs = ceil_div(height, 2)
+    wanted = least(ceil_div(_CHUNK_PATCHES, ceil_div(width, 2)), fitting_pairs)
+    rows = 2 * ceil_div(pairs, ceil_div(pairs, wanted))
+    domain, blocks = (images, height * width, outputs), (greatest(wanted // pairs, 1), rows * width)
+    extents = *domain[:2], *blocks, height, width, pitch, *x.strides[:3]
+    producer = Launch(kernels.Forward(tile, int(channels)), (x, transformed), extents, chunks=0)
+    result = out.allocate(x.dtype, domain)
+    block = Ref(Buffer(x.dtype, space=Space.TILE), domain, (blocks[1] * pitch, pitch, 1))
+    body = [Assign(result, elementwise.copy, None, (block,))]
+    out.emit(Nest(domain, body, producer=producer, blocks=(*blocks, outputs)))
+    return out.reshape(result, shape)
+
+
+def _transformed(out: Emitter, tile: tiles.Tile, filters: Ref) -> Ref:
+    channels, outputs = filters.shape[2:]
+    panels = ceil_div(outputs, tile.width)
+    result = out.allocate(filters.dtype, (panels, PLANES, channels, tile.width))
+    kernel, extents = (
+        kernels.Filters(tile, filters.strides[3] == 1),
+        (channels, outputs, *filters.strides),
+    )
+    out.emit(Launch(kernel, (filters, result), extents, panels, (result,), is_cacheable=True))
+    return result
+
+
+def weight_gradient(target: Target, out: Emitter, _: None, x: Ref, g: Ref) -> Ref:
+    (_images, height, width, outputs), channels = g.shape, x.shape[3]
+    shape, tile = (3, 3, channels, outputs), tiles.choose(target, x.dtype, outputs)
+    if not (
+        _suits(x, GRADIENT_BATCH)
+        and outputs % tile.width == 0
+        and _fits(GRADIENT_BATCH * outputs, kernels.PRODUCT_BYTES)
+        and _fits(channels * outputs, kernels.BLOCK_BYTES)
+    ):
+        by_tap, rows = _windows(x).permute((3, 4, 5, 0, 1, 2)), g.numel // outputs
+        return out.reshape(
+            products.contract(target, out, 3, by_tap, out.reshape(g, (rows, outputs))), shape
+        )
+
+    x, g, patches = _channels_adjacent(out, x), _channels_adjacent(out, g), _patches(x)
+    span = greatest(ceil_div(patches, _MOST_PARTS), _LEAST_PART_PATCHES)
+    parts = out.allocate(x.dtype, (ceil_div(patches, span), 9 * channels * outputs))
+    extents = patches, span, height, width
+    strides = *x.strides[:3], *g.strides[:3]
+    kernel = kernels.WeightGradient(tile, int(channels), int(outputs))
+    out.emit(Launch(kernel, (x, g, parts), (*extents, *strides), parts.shape[0], (parts,)))
+    return out.reshape(reduce.reduce(out, SUM, (0,), parts), shape)
