@@ -23,7 +23,8 @@ BLOCK_BYTES, INPUT_BYTES, PRODUCT_BYTES = 528 << 10, 416 << 10, 288 << 10
 _INPUTS, _PRODUCTS = BLOCK_BYTES, BLOCK_BYTES + INPUT_BYTES
 _TABLE = _PRODUCTS + PRODUCT_BYTES
 #: Added to the size of a plane, so that the planes fall in different cache sets.
-SKEW = 16
+SKEW = _LINE_FLOATS = 16
+_ROWS_AHEAD = 4
 
 
 def _data(a: Expr, b: Expr, c: Expr, d: Expr) -> list[Expr]:
@@ -68,13 +69,21 @@ class _Images(NamedTuple):
     start: Expr
     height: Expr
     width: Expr
+    channels: Expr
     strides: list[Expr]
 
     def square(self, image: Expr, top: Expr, left: Expr, side: int) -> list[Expr]:
-        """The pixels from a corner. Where an odd size ends it early, the last row or column repeats."""
+        """The pixels from a corner. Past the edge, the last row or column repeats.
+
+        Also starts fetching the four pixels that the patch some rows further down will add.
+        """
         rows = [(top + i).at_most(self.height - 1) * self.strides[1] for i in range(side)]
         columns = [(left + j).at_most(self.width - 1) * self.strides[2] for j in range(side)]
         origin = self.start + image * self.strides[0]
+        later = origin + (self.strides[1] * _ROWS_AHEAD + columns[-2])
+        with origin.k.loop(self.channels * 2, step=_LINE_FLOATS) as at:
+            for row in rows[-2:]:
+                (later + (row + at)).prefetch()
         return [origin + row + column for row in rows for column in columns]
 
 
@@ -129,7 +138,7 @@ class Forward(NamedTuple):
         start, filters = k.pointer(F32), k.pointer(F32)
         sizes, blocks, (height, width, pitch) = k.words(2), k.words(2), k.words(3)
         channels, batch = k.index(self.channels), k.index(FORWARD_BATCH)
-        x = _Images(start, height + 2, width + 2, k.words(3))
+        x = _Images(start, height + 2, width + 2, channels, k.words(3))
         (first_image, last_image), pixels = k.box(sizes, blocks)
         top, bottom = (divide(each, width) for each in pixels)
         grid = [last_image - first_image, (bottom - top + 1) >> 1, (width + 1) >> 1]
@@ -152,8 +161,9 @@ class Forward(NamedTuple):
                 table[p * 3 + 2] = (top + i * 2 + 1 < bottom).select(width * pitch, 0)
             with k.loop(pitch, step=tile.width) as column:
                 with k.loop(PLANES) as n, k.loop(count, step=tile.rows) as p:
-                    left = inputs + n * input_plane
-                    rows = [left + (p + r).at_most(count - 1) * channels for r in range(tile.rows)]
+                    # Rows past `count` hold stale numbers, and nothing reads their products.
+                    left = inputs + (n * input_plane + p * channels)
+                    rows = [left + r * self.channels for r in range(tile.rows)]
                     panel = filters + (column * PLANES + n * tile.width) * channels
                     sums = tiles.multiply(k, tile, rows, lambda c: c, channels, panel, tile.width)
                     corner = products + (n * product_plane + p * tile.width)
@@ -190,8 +200,8 @@ class WeightGradient(NamedTuple):
         x_start, g_start, result = (k.pointer(F32) for _ in range(3))
         patches, span, height, width = k.words(4)
         channels, outputs, batch = map(k.index, (self.channels, self.outputs, GRADIENT_BATCH))
-        x = _Images(x_start, height + 2, width + 2, k.words(3))
-        g = _Images(g_start, height, width, k.words(3))
+        x = _Images(x_start, height + 2, width + 2, channels, k.words(3))
+        g = _Images(g_start, height, width, outputs, k.words(3))
         ((start, stop),) = k.box([patches], [span])
         grid = [patches, (height + 1) >> 1, (width + 1) >> 1]
         sums, inputs, gradients = (k.scratch(F32, at) for at in (0, _INPUTS, _PRODUCTS))
