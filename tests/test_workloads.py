@@ -65,6 +65,19 @@ def test_five_steps_give_pytorchs_losses_and_weight_changes(name, captured):
     assert {key: error for key, error in change_errors.items() if not error <= 0.02} == {}
 
 
+@pytest.mark.parametrize("wrap", [lambda step: step, rl.capture], ids=["plain", "captured"])
+def test_resnet20_gives_pytorchs_losses_in_float32_too(wrap):
+    workload = WORKLOADS["resnet20"]
+    torch.manual_seed(0)
+    theirs, ours = workload.model(torch), workload.model(rl)
+    ours.load_state_dict({key: rl.tensor(value) for key, value in _weights(theirs).items()})
+    expected = training_step(torch, theirs, workload.optimizer(torch, theirs.parameters()))
+    step = wrap(training_step(rl, ours, workload.optimizer(rl, ours.parameters())))
+    for batch in workload.batches(STEPS):
+        loss = step(*map(rl.from_numpy, batch)).item()
+        assert abs(loss - expected(*map(torch.from_numpy, batch)).item()) <= 1e-3
+
+
 _LENGTHS = """
 import numpy as np
 import rushlight as rl

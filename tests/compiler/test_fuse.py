@@ -64,3 +64,12 @@ def test_a_loop_has_the_same_kernels_at_any_length():
     short, long = rl.randn(3, 4, 8), rl.randn(300, 4, 8)
     with rl.no_grad():
         assert kernels_of(lambda: layer(short)[0]) == kernels_of(lambda: layer(long)[0])
+
+
+def test_winograds_kernel_takes_an_epilogue_too():
+    images, w, b = rl.randn(8, 16, 10, 10), rl.randn(32, 16, 3, 3), rl.randn(32)
+    assert kernels_of(lambda: F.conv2d(images, w, b).relu())[-3:] == [
+        "Filters",
+        "Forward",
+        "add relu",
+    ]

@@ -39,6 +39,8 @@ class Expectation:
             return "the ops that it records"
         if _wiring(old) != _wiring(new):
             return "the tensors that it reads or writes"
+        if _generators(old) != _generators(new):
+            return "the generators that it draws from"
         if any(array.tobytes() != before for array, before in self._shared):
             return "shared memory that it changes through NumPy"
         # An option that the step changes shows in what was recorded, or in what is left afterwards.
@@ -64,6 +66,10 @@ def _inputs(transcript: Transcript, arguments: Sequence[Any]) -> list[Any]:
 def _ops(transcript: Transcript) -> object:
     signatures, edges, inputs = transcript.graph
     return [(each.op, each.attrs, each.types) for each in signatures[inputs:]], edges
+
+
+def _generators(transcript: Transcript) -> list[int]:
+    return [id(each.advances) for each in transcript.scalars if each.advances]
 
 
 def _wiring(transcript: Transcript) -> object:

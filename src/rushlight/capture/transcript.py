@@ -39,7 +39,8 @@ class Scalars(NamedTuple):
     source: Callable[[], Sequence[Number]]
     #: For each number that is used: its index, the input that it fills, and that input's dtype.
     places: list[tuple[int, int, dtypes.dtype]]
-    advances: bool
+    #: The generator that moves on when the source is called, if there is one.
+    advances: object
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 from rushlight import dtypes
 from rushlight.compiler.nests import coalesced
 from rushlight.compiler.refs import Buffer, Ref, Space, literal
-from rushlight.compiler.tasks import Assign, Nest, Repeat, Task
+from rushlight.compiler.tasks import Assign, Launch, Nest, Repeat, Task
 from rushlight.graph import elementwise
 from rushlight.graph.primitive import Primitive, Shape
 from rushlight.graph.shapes import dense_strides
@@ -70,6 +70,19 @@ class Emitter:
     def reshape(self, source: Ref, shape: Shape) -> Ref:
         """A view if the strides allow one, else a copy."""
         return source.reshape(shape) or self.copy(source).restride(shape, dense_strides(shape))
+
+    def produce(
+        self, producer: Launch, dtype: dtypes.dtype, domain: Shape, blocks: Shape, strides: Shape
+    ) -> Ref:
+        """Store what a kernel leaves in scratch memory, a block at a time and with these strides.
+
+        Elementwise work on the result can fuse with the store, and so becomes its epilogue.
+        """
+        result = self.allocate(dtype, domain)
+        block = Ref(Buffer(dtype, space=Space.TILE), domain, strides)
+        body = [Assign(result, elementwise.copy, None, (block,))]
+        self.emit(Nest(domain, body, producer=producer, blocks=blocks))
+        return result
 
     def derive(self, source: Ref, purpose: Hashable, make: Callable[[], Ref]) -> Ref:
         """Call `make` once for this source and purpose, outside all loops that do not change it."""

@@ -20,8 +20,8 @@ class Feed(NamedTuple):
 
     source: Callable[[], Sequence[Number]]
     nodes: list[Node]
-    #: Calling the source changes what it gives next time, as drawing random numbers does.
-    advances: bool
+    #: The generator that moves on when the source is called, if there is one.
+    advances: object
 
 
 class Trace(Protocol):
@@ -48,7 +48,7 @@ def current_trace() -> Trace | None:
 
 
 def fed(
-    source: Callable[[], Sequence[Number]], dtype: dtypes.dtype, *, advances: bool = False
+    source: Callable[[], Sequence[Number]], dtype: dtypes.dtype, *, advances: object = None
 ) -> list[Node]:
     """Scalars that may differ from one replay of a captured step to the next."""
     nodes = [scalar(number, dtype) for number in source()]

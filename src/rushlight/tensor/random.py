@@ -90,7 +90,7 @@ def _positions(shape: Shape, generator: Generator | None) -> Value:
     stream, count = default_generator if generator is None else generator, math.prod(shape)
     if not isinstance(stream, Generator):
         raise TypeError(f"generator must be a rushlight.Generator, not {type(stream).__name__}")
-    (first,) = fed(lambda: stream._take(count), dtypes.int64, advances=True)
+    (first,) = fed(lambda: stream._take(count), dtypes.int64, advances=stream)
     return Node().iota(count).reshape(shape) + first
 
 

@@ -9,10 +9,9 @@ from rushlight.backends.cpu.product_kernel import AXES, MOST_STAGED_ROWS, Produc
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler import reduce
 from rushlight.compiler.emitter import Emitter
-from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.refs import Ref
 from rushlight.compiler.symbols import greatest, least
-from rushlight.compiler.tasks import Assign, Launch, Nest
-from rushlight.graph import elementwise
+from rushlight.compiler.tasks import Launch
 from rushlight.graph.primitive import Shape
 from rushlight.graph.products import Triangle
 from rushlight.graph.reductions import SUM
@@ -75,11 +74,8 @@ def contract(
         *depth_axes,
         *(panel_stride, pitch, width, tiles.depth_block(depth, columns)),
     )
-    result = out.allocate(a.dtype, domain)
-    block = Ref(Buffer(a.dtype, space=Space.TILE), domain, (0, 0, 0, width, 1))
     product = Launch(Product(tile, staged, triangle), (a, panels), extents, chunks=0)
-    body = [Assign(result, elementwise.copy, None, (block,))]
-    out.emit(Nest(domain, body, producer=product, blocks=blocks))
+    result = out.produce(product, a.dtype, domain, blocks, (0, 0, 0, width, 1))
     if span is not depth:
         result = reduce.along(out, SUM, 0, out.reshape(result, (parts, math.prod(shape))), a.dtype)
     return result.restride(shape, dense_strides(shape))

@@ -10,10 +10,9 @@ from rushlight.backends.cpu.target import Target
 from rushlight.backends.cpu.winograd_kernels import FORWARD_BATCH, GRADIENT_BATCH, PLANES, SKEW
 from rushlight.compiler import reduce
 from rushlight.compiler.emitter import Emitter
-from rushlight.compiler.refs import Buffer, Ref, Space
+from rushlight.compiler.refs import Ref, Space
 from rushlight.compiler.symbols import greatest, least
-from rushlight.compiler.tasks import Assign, Launch, Nest
-from rushlight.graph import elementwise
+from rushlight.compiler.tasks import Launch
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div
 
@@ -70,10 +69,9 @@ def correlate(target: Target, out: Emitter, _: None, x: Ref, filters: Ref) -> Re
     domain, blocks = (images, height * width, outputs), (greatest(wanted // pairs, 1), rows * width)
     extents = *domain[:2], *blocks, height, width, pitch, *x.strides[:3]
     producer = Launch(kernels.Forward(tile, int(channels)), (x, transformed), extents, chunks=0)
-    result = out.allocate(x.dtype, domain)
-    block = Ref(Buffer(x.dtype, space=Space.TILE), domain, (blocks[1] * pitch, pitch, 1))
-    body = [Assign(result, elementwise.copy, None, (block,))]
-    out.emit(Nest(domain, body, producer=producer, blocks=(*blocks, outputs)))
+    result = out.produce(
+        producer, x.dtype, domain, (*blocks, outputs), (blocks[1] * pitch, pitch, 1)
+    )
     return out.reshape(result, shape)
 
 
