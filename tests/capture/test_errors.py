@@ -236,3 +236,13 @@ def test_bad_data_in_a_replay_names_the_line_and_stops_later_writes(engine, kind
     assert count.tolist() == [4] * 40
     step(good)
     assert (count.tolist(), total.tolist()) == ([5] * 40, (risky(good) * 5).tolist())
+
+
+def test_drawing_from_another_generator_raises(engine):
+    generators = [rl.Generator()]
+    step = rl.capture(lambda: rl.rand(3, generator=generators[-1]))
+    for _ in range(3):
+        step()
+    generators.append(rl.Generator())
+    with pytest.raises(rl.CaptureError, match="generators"):
+        step()
