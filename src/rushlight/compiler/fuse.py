@@ -89,15 +89,11 @@ class _Order:
         if len(readers) != 1:
             return
         (reader,) = readers
-        spoilers = self._among(self._writers, [*entry.reads, *entry.writes])
-        if any(
-            entry.position < each.position < reader.position and each.overwrites
-            for each in spoilers
-        ):
-            return
-        if not any(entry.position < each.position < reader.position for each in self._guards) or (
-            not any(buffer.kept for buffer in entry.writes)
-        ):
+        writers = self._among(self._writers, [*entry.reads, *entry.writes])
+        obstacles = [each for each in writers if each.overwrites]
+        if any(buffer.kept for buffer in entry.writes):
+            obstacles += self._guards
+        if not any(entry.position < each.position < reader.position for each in obstacles):
             self._merge(entry, reader, reader.position)
 
     def hoist(self, entry: _Entry) -> None:

@@ -127,10 +127,8 @@ class Lowering:
         return result
 
     def _concatenate(self, term: Term, parts: Sequence[Ref]) -> Ref:
-        flat = any(size == 1 for size in replaced(parts[0].shape, term.attrs)) or (
-            parts[0].shape[term.attrs] == 1
-        )
-        order = None if flat else inherited_order(parts[0].shape, parts[:1])
+        # An axis of size 1 has no place in memory, so such a part's order says nothing about it.
+        order = None if 1 in parts[0].shape else inherited_order(parts[0].shape, parts[:1])
         result, start = self._out.allocate(term.dtype, term.shape, order), 0
         for part in parts:
             self._out.store(result.slice(term.attrs, start, part.shape[term.attrs]), part)

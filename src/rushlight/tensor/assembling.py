@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rushlight import dtypes
 from rushlight.engine.node import Node
 from rushlight.graph import elementwise, views
 from rushlight.graph.joining import CONCATENATE
@@ -51,7 +53,7 @@ def _joinable(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: got no tensors")
     promotion.require_tensors(name, *tensors)
-    dtype = max((each.dtype for each in tensors), key=lambda each: (each.rank, each.itemsize))
+    dtype = functools.reduce(dtypes.promote_types, (each.dtype for each in tensors))
     return [promotion.as_dtype(each, dtype) for each in tensors]
 
 

@@ -291,7 +291,3 @@ _OVERWRITE = Primitive("copy_slices", like(0), gradient=_overwrite_gradient)
 
 def is_tracing() -> bool:
     return local.recording.trace is not None
-
-
-def is_recording_history() -> bool:
-    return local.recording.grad_enabled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -122,7 +123,7 @@ def _array(data: Any, dtype: DType) -> Array:
         return [plain(each) for each in item]
 
     nested = plain(data)
-    widest = max(found, key=lambda each: (each.rank, each.itemsize), default=None)
+    widest = functools.reduce(dtypes.promote_types, found) if found else None
     try:
         with np.errstate(all="ignore"):
             return np.asarray(nested, resolved("tensor", dtype, widest).numpy)

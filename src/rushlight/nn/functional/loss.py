@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from rushlight import dtypes
+from rushlight.autograd import is_grad_enabled
 from rushlight.engine.checks import require_range
 from rushlight.engine.node import Node
 from rushlight.graph.control import Complaint
@@ -117,7 +118,7 @@ def _likelihood(
         raise error(f"{name}: input {scores._shape} needs a target {expected}, not {target._shape}")
     if target.dtype not in (dtypes.int64, dtypes.uint8):
         raise RuntimeError(f"{name}: class numbers must be int64, not {target.dtype}; call .long()")
-    if weight is not None and weight.requires_grad and dispatch.is_recording_history():
+    if weight is not None and weight.requires_grad and is_grad_enabled():
         raise RuntimeError(f"{name}: there is no gradient with respect to the class weights")
     labels = dispatch.read(target)
     message = f"{name}: target {{}} is out of bounds for {classes} classes"
