@@ -6,6 +6,7 @@ from rushlight.tensor.core import Tensor as Tensor  # isort: skip
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from rushlight import (
+    _lazy,
     autograd as autograd,
     backends as backends,
     cuda as cuda,
@@ -114,3 +115,6 @@ is_floating_point, is_signed = Tensor.is_floating_point, Tensor.is_signed
 is_nonzero = Tensor.is_nonzero
 
 _calling.publish(globals())
+__getattr__ = _lazy.submodules(
+    __name__, "decoding", "distributions", "multiprocessing", "onnx", "vision"
+)

@@ -70,8 +70,13 @@ CASES = {
     f"BCEWithLogitsLoss({PER_CLASS}, pos_weight={PER_CLASS} + 1)": [ROWS, np.abs(ROWS) % 1],
 }
 
-# PyTorch hides the signatures of these four behind `*args`.
-CLASS_NAMES = sorted({*rl.nn.modules.__all__} - {"LSTM", "Module", "Sigmoid", "Tanh"})
+HIDDEN = ["args", "kwargs"]
+# PyTorch hides the signatures of some behind `*args, **kwargs`.
+CLASS_NAMES = [
+    name
+    for name in rl.nn.modules.__all__
+    if name == "Identity" or [*inspect.signature(getattr(torch.nn, name)).parameters] != HIDDEN
+]
 
 
 @pytest.mark.parametrize("source", CASES)

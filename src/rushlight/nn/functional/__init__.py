@@ -1,140 +1,25 @@
 """Layers and losses as functions, with the interface of `torch.nn.functional`."""
 
-from rushlight.nn.functional.activation import (
-    celu,
-    dropout,
-    elu,
-    elu_,
-    gelu,
-    glu,
-    gumbel_softmax,
-    hardshrink,
-    hardsigmoid,
-    hardswish,
-    hardtanh,
-    hardtanh_,
-    leaky_relu,
-    leaky_relu_,
-    log_softmax,
-    logsigmoid,
-    mish,
-    prelu,
-    relu,
-    relu6,
-    relu_,
-    rrelu,
-    selu,
-    sigmoid,
-    silu,
-    softmax,
-    softmin,
-    softplus,
-    softshrink,
-    softsign,
-    tanh,
-    tanhshrink,
-    threshold,
-)
-from rushlight.nn.functional.attention import scaled_dot_product_attention
-from rushlight.nn.functional.distance import cosine_similarity, normalize, pairwise_distance, pdist
-from rushlight.nn.functional.linear import embedding, linear, one_hot
-from rushlight.nn.functional.loss import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    kl_div,
-    nll_loss,
-)
-from rushlight.nn.functional.margin_loss import (
-    cosine_embedding_loss,
-    hinge_embedding_loss,
-    margin_ranking_loss,
-    multi_margin_loss,
-    multilabel_margin_loss,
-    multilabel_soft_margin_loss,
-    soft_margin_loss,
-    triplet_margin_loss,
-    triplet_margin_with_distance_loss,
-)
-from rushlight.nn.functional.normalization import batch_norm, layer_norm
-from rushlight.nn.functional.regression_loss import (
-    gaussian_nll_loss,
-    huber_loss,
-    l1_loss,
-    mse_loss,
-    poisson_nll_loss,
-    smooth_l1_loss,
-)
-from rushlight.nn.functional.spatial import adaptive_avg_pool2d, avg_pool2d, conv2d, max_pool2d
-from rushlight.tensor.padding import pad
+from rushlight.nn._exports import list_exports as _list_exports
+from rushlight.nn.functional.activation import *
+from rushlight.nn.functional.adaptive_pooling import *
+from rushlight.nn.functional.attention import *
+from rushlight.nn.functional.convolution import *
+from rushlight.nn.functional.ctc import *
+from rushlight.nn.functional.distance import *
+from rushlight.nn.functional.dropouts import *
+from rushlight.nn.functional.embeddings import *
+from rushlight.nn.functional.linear import *
+from rushlight.nn.functional.loss import *
+from rushlight.nn.functional.margin_loss import *
+from rushlight.nn.functional.multihead import *
+from rushlight.nn.functional.normalization import *
+from rushlight.nn.functional.patches import *
+from rushlight.nn.functional.pooling import *
+from rushlight.nn.functional.regression_loss import *
+from rushlight.nn.functional.resizing import *
+from rushlight.nn.functional.sampling import *
+from rushlight.nn.functional.spatial import *
+from rushlight.tensor.padding import pad as pad
 
-__all__ = [
-    "adaptive_avg_pool2d",
-    "avg_pool2d",
-    "batch_norm",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "celu",
-    "conv2d",
-    "cosine_embedding_loss",
-    "cosine_similarity",
-    "cross_entropy",
-    "dropout",
-    "elu",
-    "elu_",
-    "embedding",
-    "gaussian_nll_loss",
-    "gelu",
-    "glu",
-    "gumbel_softmax",
-    "hardshrink",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "hardtanh_",
-    "hinge_embedding_loss",
-    "huber_loss",
-    "kl_div",
-    "l1_loss",
-    "layer_norm",
-    "leaky_relu",
-    "leaky_relu_",
-    "linear",
-    "log_softmax",
-    "logsigmoid",
-    "margin_ranking_loss",
-    "max_pool2d",
-    "mish",
-    "mse_loss",
-    "multi_margin_loss",
-    "multilabel_margin_loss",
-    "multilabel_soft_margin_loss",
-    "nll_loss",
-    "normalize",
-    "one_hot",
-    "pad",
-    "pairwise_distance",
-    "pdist",
-    "poisson_nll_loss",
-    "prelu",
-    "relu",
-    "relu6",
-    "relu_",
-    "rrelu",
-    "scaled_dot_product_attention",
-    "selu",
-    "sigmoid",
-    "silu",
-    "smooth_l1_loss",
-    "soft_margin_loss",
-    "softmax",
-    "softmin",
-    "softplus",
-    "softshrink",
-    "softsign",
-    "tanh",
-    "tanhshrink",
-    "threshold",
-    "triplet_margin_loss",
-    "triplet_margin_with_distance_loss",
-]
+_list_exports(globals())

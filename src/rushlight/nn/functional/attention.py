@@ -9,6 +9,8 @@ from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional.activation import dropout_mask
 from rushlight.tensor import Tensor, dispatch, factories, promotion, viewing
 
+__all__ = ["scaled_dot_product_attention"]
+
 _NAME = "scaled_dot_product_attention"
 
 

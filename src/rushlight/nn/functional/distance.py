@@ -4,6 +4,8 @@ from rushlight.graph.shapes import broadcast
 from rushlight.nn.functional._shared import floored
 from rushlight.tensor import Tensor, arguments, outputs, promotion, spacing, viewing
 
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
+
 
 def normalize(
     input: Tensor,

@@ -9,6 +9,8 @@ from rushlight.graph.products import LINEAR
 from rushlight.tensor import Tensor, arguments, dispatch, promotion, selecting
 from rushlight.tensor.row_sparse import SPARSE_EMBEDDING
 
+__all__ = ["embedding", "linear", "one_hot"]
+
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, from (..., in) to (..., out)."""

@@ -12,6 +12,14 @@ from rushlight.nn.functional._shared import reduced, reduction_mode, widened
 from rushlight.nn.functional.activation import logsigmoid
 from rushlight.tensor import Tensor, dispatch, promotion, reducing, viewing
 
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "kl_div",
+    "nll_loss",
+]
+
 
 def binary_cross_entropy(
     input: Tensor,

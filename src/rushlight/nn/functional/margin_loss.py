@@ -10,6 +10,18 @@ from rushlight.nn.functional.activation import logsigmoid
 from rushlight.nn.functional.distance import pairwise_distance
 from rushlight.tensor import Tensor, dispatch, factories, promotion
 
+__all__ = [
+    "cosine_embedding_loss",
+    "hinge_embedding_loss",
+    "margin_ranking_loss",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
+    "soft_margin_loss",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
+]
+
 
 def _require_same_ndim(name: str, *tensors: Tensor) -> None:
     promotion.require_tensors(name, *tensors)

@@ -9,6 +9,8 @@ from rushlight.graph.primitive import Shape
 from rushlight.nn.functional._shared import widened
 from rushlight.tensor import Tensor, arguments, dispatch, promotion, strides
 
+__all__ = ["batch_norm", "layer_norm"]
+
 
 def _require_shape(name: str, input: Tensor, shape: Shape, **given: Tensor | None) -> None:
     for role, tensor in given.items():

@@ -8,6 +8,15 @@ from rushlight.graph.control import Complaint
 from rushlight.nn.functional._shared import floored, reduced, reduction_mode, widened
 from rushlight.tensor import Tensor, dispatch, promotion
 
+__all__ = [
+    "gaussian_nll_loss",
+    "huber_loss",
+    "l1_loss",
+    "mse_loss",
+    "poisson_nll_loss",
+    "smooth_l1_loss",
+]
+
 
 def _difference(name: str, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     promotion.require_tensors(name, input, target, *([] if weight is None else [weight]))

@@ -12,6 +12,8 @@ from rushlight.tensor import Tensor, arguments, assembling, dispatch, promotion,
 from rushlight.tensor.padding import padded
 from rushlight.tensor.viewing import in_shape
 
+__all__ = ["adaptive_avg_pool2d", "avg_pool2d", "conv2d", "max_pool2d"]
+
 Size2d = int | Sequence[int]
 
 

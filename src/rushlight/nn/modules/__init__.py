@@ -1,70 +1,33 @@
 """Layers, one family to a file."""
 
-from rushlight.nn.modules.activation import (
-    ELU,
-    GELU,
-    Hardtanh,
-    LeakyReLU,
-    LogSoftmax,
-    ReLU,
-    ReLU6,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
-from rushlight.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d
-from rushlight.nn.modules.container import ModuleDict, ModuleList, ParameterList, Sequential
-from rushlight.nn.modules.conv import Conv2d
-from rushlight.nn.modules.distance import CosineSimilarity, PairwiseDistance
-from rushlight.nn.modules.dropout import Dropout
-from rushlight.nn.modules.flatten import Flatten, Unflatten
-from rushlight.nn.modules.linear import Identity, Linear
-from rushlight.nn.modules.loss import BCEWithLogitsLoss, CrossEntropyLoss, L1Loss, MSELoss, NLLLoss
-from rushlight.nn.modules.module import Module
-from rushlight.nn.modules.normalization import LayerNorm
-from rushlight.nn.modules.pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
-from rushlight.nn.modules.rnn import LSTM
-from rushlight.nn.modules.sparse import Embedding
+from rushlight.nn._exports import list_exports as _list_exports
+from rushlight.nn.modules.activation import *
+from rushlight.nn.modules.adaptive import *
+from rushlight.nn.modules.adaptive_pooling import *
+from rushlight.nn.modules.attention import *
+from rushlight.nn.modules.batchnorm import *
+from rushlight.nn.modules.container import *
+from rushlight.nn.modules.conv import *
+from rushlight.nn.modules.distance import *
+from rushlight.nn.modules.dropout import *
+from rushlight.nn.modules.flatten import *
+from rushlight.nn.modules.fold import *
+from rushlight.nn.modules.gating import *
+from rushlight.nn.modules.instancenorm import *
+from rushlight.nn.modules.lazy import *
+from rushlight.nn.modules.linear import *
+from rushlight.nn.modules.loss import *
+from rushlight.nn.modules.margin_loss import *
+from rushlight.nn.modules.module import *
+from rushlight.nn.modules.normalization import *
+from rushlight.nn.modules.padding import *
+from rushlight.nn.modules.pixelshuffle import *
+from rushlight.nn.modules.pooling import *
+from rushlight.nn.modules.regression_loss import *
+from rushlight.nn.modules.rnn import *
+from rushlight.nn.modules.rnn_cells import *
+from rushlight.nn.modules.sparse import *
+from rushlight.nn.modules.transformer import *
+from rushlight.nn.modules.upsampling import *
 
-__all__ = [
-    "ELU",
-    "GELU",
-    "LSTM",
-    "AdaptiveAvgPool2d",
-    "AvgPool2d",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Conv2d",
-    "CosineSimilarity",
-    "CrossEntropyLoss",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "Hardtanh",
-    "Identity",
-    "L1Loss",
-    "LayerNorm",
-    "LeakyReLU",
-    "Linear",
-    "LogSoftmax",
-    "MSELoss",
-    "MaxPool2d",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "NLLLoss",
-    "PairwiseDistance",
-    "ParameterList",
-    "ReLU",
-    "ReLU6",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Unflatten",
-]
+_list_exports(globals())

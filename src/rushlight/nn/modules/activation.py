@@ -9,6 +9,21 @@ from rushlight.nn._arguments import changed_settings
 from rushlight.nn.modules.module import Module
 from rushlight.tensor import Tensor
 
+__all__ = [
+    "ELU",
+    "GELU",
+    "Hardtanh",
+    "LeakyReLU",
+    "LogSoftmax",
+    "ReLU",
+    "ReLU6",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Softplus",
+    "Tanh",
+]
+
 
 class _MaybeInPlace(Module):
     def __init__(self, inplace: bool = False) -> None:

@@ -13,6 +13,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor
 
+__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+
 
 def _position(container: Sized, index: int) -> int:
     """Check `index`, and count it from the start if it is negative."""

@@ -10,6 +10,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
+__all__ = ["Conv2d"]
+
 
 class Conv2d(Module):
     """Cross-correlates images with learned filters: `y[o] = bias[o] + sum_c weight[o, c] ⋆ x[c]`.

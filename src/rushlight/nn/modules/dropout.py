@@ -6,6 +6,8 @@ from rushlight.nn import functional as F
 from rushlight.nn.modules.module import Module
 from rushlight.tensor import Tensor
 
+__all__ = ["Dropout"]
+
 
 class Dropout(Module):
     """Zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`.

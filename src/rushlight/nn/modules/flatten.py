@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from rushlight.nn.modules.module import Module
 from rushlight.tensor import Tensor
 
+__all__ = ["Flatten", "Unflatten"]
+
 
 class Flatten(Module):
     """Merges the dimensions from `start_dim` to `end_dim`: `(N, C, H, W)` to `(N, C * H * W)`."""

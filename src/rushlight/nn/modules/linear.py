@@ -11,6 +11,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
+__all__ = ["Identity", "Linear"]
+
 
 class Identity(Module):
     """Returns its input. It accepts any settings, so that it can stand in for another layer."""

@@ -19,6 +19,8 @@ from rushlight.nn.modules._state import EXTRA_STATE, IncompatibleKeys, load_stat
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor
 
+__all__ = ["Module"]
+
 _Member = TypeVar("_Member")
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")

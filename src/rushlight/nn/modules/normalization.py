@@ -11,6 +11,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
+__all__ = ["LayerNorm"]
+
 
 class LayerNorm(Module):
     """`y = (x - mean) / sqrt(var + eps) * weight + bias` for `x` of `(*, *normalized_shape)`.

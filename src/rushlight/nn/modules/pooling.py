@@ -9,6 +9,8 @@ from rushlight.nn._arguments import Size2d
 from rushlight.nn.modules.module import Module
 from rushlight.tensor import Tensor
 
+__all__ = ["AdaptiveAvgPool2d", "AvgPool2d", "MaxPool2d"]
+
 
 class MaxPool2d(Module):
     """The largest value in each window, with padding counted as minus infinity.

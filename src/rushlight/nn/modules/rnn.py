@@ -14,6 +14,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty, zeros
 
+__all__ = ["LSTM"]
+
 
 class LSTM(Module):
     """Long short-term memory, of one layer and one direction. At each time step:

@@ -12,6 +12,8 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
+__all__ = ["Embedding"]
+
 
 class Embedding(Module):
     """`y = weight[ids]`, from integers of shape `(*)` to `(*, embedding_dim)`.

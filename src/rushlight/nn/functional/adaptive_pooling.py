@@ -1,0 +1,3 @@
+"""Pooling to a given size."""
+
+__all__: list[str] = []

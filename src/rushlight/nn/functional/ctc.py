@@ -1,0 +1,3 @@
+"""Connectionist temporal classification."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The dropouts."""
+
+__all__: list[str] = []

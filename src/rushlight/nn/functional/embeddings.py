@@ -1,0 +1,3 @@
+"""Looking up rows of a table."""
+
+__all__: list[str] = []

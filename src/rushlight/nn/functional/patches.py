@@ -1,0 +1,3 @@
+"""Moving elements between channels and positions."""
+
+__all__: list[str] = []

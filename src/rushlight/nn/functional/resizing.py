@@ -1,0 +1,3 @@
+"""Interpolation to another size."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sampling an image at given places."""
+
+__all__: list[str] = []

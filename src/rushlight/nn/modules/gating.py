@@ -1,0 +1,3 @@
+"""Activations with parameters or thresholds."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Instance normalisation."""
+
+__all__: list[str] = []

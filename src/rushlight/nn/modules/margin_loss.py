@@ -1,0 +1,3 @@
+"""Losses with a margin."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Losses for continuous targets."""
+
+__all__: list[str] = []

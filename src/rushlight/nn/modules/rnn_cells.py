@@ -1,0 +1,3 @@
+"""One step of a recurrent layer."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Layers that resize."""
+
+__all__: list[str] = []
