@@ -6,7 +6,9 @@ from rushlight.tensor.core import Tensor as Tensor  # isort: skip
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from rushlight import (
+    _absent,
     _lazy,
+    amp as amp,
     autograd as autograd,
     backends as backends,
     cuda as cuda,
@@ -26,12 +28,23 @@ from rushlight import (
     utils as utils,
 )
 from rushlight._runtime import (
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
     compile as compile,
+    get_float32_matmul_precision as get_float32_matmul_precision,
+    get_num_interop_threads as get_num_interop_threads,
     get_num_threads as get_num_threads,
     is_tensor as is_tensor,
+    set_float32_matmul_precision as set_float32_matmul_precision,
     set_flush_denormal as set_flush_denormal,
+    set_num_interop_threads as set_num_interop_threads,
     set_num_threads as set_num_threads,
     synchronize as synchronize,
+    use_deterministic_algorithms as use_deterministic_algorithms,
+)
+from rushlight.amp import GradScaler as GradScaler, autocast as autocast
+from rushlight.amp.autocast_mode import (
+    get_autocast_dtype as get_autocast_dtype,
+    is_autocast_enabled as is_autocast_enabled,
 )
 from rushlight.autograd import (
     enable_grad as enable_grad,
@@ -113,8 +126,37 @@ preserve_format = memory_format.preserve_format
 strided, sparse_coo = layout.strided, layout.sparse_coo
 is_floating_point, is_signed = Tensor.is_floating_point, Tensor.is_signed
 is_nonzero = Tensor.is_nonzero
+newaxis = None
+mps = xpu = _absent
 
 _calling.publish(globals())
 __getattr__ = _lazy.submodules(
-    __name__, "decoding", "distributions", "multiprocessing", "onnx", "vision"
+    __name__,
+    "accelerator",
+    "decoding",
+    "distributions",
+    "jit",
+    "multiprocessing",
+    "onnx",
+    "random",
+    "testing",
+    "version",
+    "vision",
+)
+_lazy.explain_missing(
+    _absent,
+    amp,
+    autograd,
+    backends,
+    cuda,
+    fft,
+    func,
+    library,
+    linalg,
+    nn,
+    optim,
+    signal,
+    sparse,
+    special,
+    utils,
 )

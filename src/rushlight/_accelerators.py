@@ -19,6 +19,8 @@ from rushlight.tensor.placing import DeviceLike
 class DeviceProperties(NamedTuple):
     name: str
     total_memory: int | None
+    major: int
+    minor: int
 
 
 class Calls:
@@ -57,10 +59,21 @@ class Calls:
     def get_device_properties(self, device: DeviceLike = None) -> DeviceProperties:
         registry.runtime(name := self._name(device))
         hardware = registry.entry(self._backend).devices()[name]
-        return DeviceProperties(hardware.model, hardware.memory)
+        return DeviceProperties(hardware.model, hardware.memory, *hardware.capability)
 
     def get_device_name(self, device: DeviceLike = None) -> str:
         return self.get_device_properties(device).name
+
+    def get_device_capability(self, device: DeviceLike = None) -> tuple[int, int]:
+        properties = self.get_device_properties(device)
+        return properties.major, properties.minor
+
+    def is_bf16_supported(self, including_emulation: bool = True) -> bool:
+        """Every device computes it as float32."""
+        return including_emulation and self.is_available()
+
+    def is_initialized(self) -> bool:
+        return self._backend in map(backend_name, list(registry.runtimes))
 
     def synchronize(self, device: DeviceLike = None) -> None:
         """Run what this thread has recorded, and wait until the device has finished."""

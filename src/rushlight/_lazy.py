@@ -6,12 +6,7 @@ import importlib
 from collections.abc import Callable
 from types import ModuleType
 
-
-def not_built(owner: str, name: str) -> AttributeError:
-    return AttributeError(
-        f"{owner} has no attribute {name!r}. If PyTorch has it, it is not built yet in Rushlight",
-        name=name,
-    )
+NOT_BUILT = "it is not built yet in Rushlight"
 
 
 def submodules(package: str, *names: str) -> Callable[[str], ModuleType]:
@@ -19,7 +14,25 @@ def submodules(package: str, *names: str) -> Callable[[str], ModuleType]:
 
     def find(name: str) -> ModuleType:
         if name not in names:
-            raise not_built(f"module {package!r}", name)
-        return importlib.import_module(f"{package}.{name}")
+            raise AttributeError(
+                f"module {package!r} has no attribute {name!r}. If PyTorch has it, {NOT_BUILT}"
+            )
+        explain_missing(module := importlib.import_module(f"{package}.{name}"))
+        return module
 
     return find
+
+
+def explain_missing(*modules: ModuleType) -> None:
+    """Have these, and the public modules inside them, say why they lack a name."""
+    for module in modules:
+        names = vars(module)
+        names.setdefault("__getattr__", submodules(module.__name__))
+        explain_missing(
+            *(
+                each
+                for name, each in names.items()
+                if isinstance(each, ModuleType) and each.__name__ == f"{module.__name__}.{name}"
+                if not name.startswith("_")
+            )
+        )

@@ -40,3 +40,34 @@ def set_flush_denormal(mode: bool, /) -> bool:
 def compile(model: Any = None, **options: Any) -> Any:
     """Give back the model unchanged: everything is compiled already."""
     return compile if model is None else model
+
+
+#: Switches that change nothing here, kept so that a script reads back what it has set.
+_hints: dict[str, Any] = {"deterministic": False, "interop": 1, "precision": "highest"}
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """They always are."""
+    _hints["deterministic"] = bool(mode)
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    return bool(_hints["deterministic"])
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Products keep their full precision, whatever is allowed."""
+    _hints["precision"] = precision
+
+
+def get_float32_matmul_precision() -> str:
+    return str(_hints["precision"])
+
+
+def set_num_interop_threads(num: int, /) -> None:
+    """One pool of threads runs everything; see `set_num_threads`."""
+    _hints["interop"] = num
+
+
+def get_num_interop_threads() -> int:
+    return int(_hints["interop"])

@@ -114,6 +114,8 @@ class Hardware:
     #: False for a device that is really the CPU.
     is_accelerator: bool = True
     has_float64: bool = True
+    #: NVIDIA's compute capability.
+    capability: tuple[int, int] = (0, 0)
 
 
 class Backend(ABC):

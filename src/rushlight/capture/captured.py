@@ -19,7 +19,7 @@ from rushlight.engine.flush import abandon, synchronize
 from rushlight.engine.node import local
 from rushlight.errors import CaptureError
 from rushlight.settings import settings
-from rushlight.tensor import placing
+from rushlight.tensor import autocasting, placing
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -75,8 +75,9 @@ class _Captured:
         arguments: list[Any] = []
         nesting = trees.flatten((args, kwargs), arguments)
         modes = local.recording.grad_enabled, settings.default_dtype, settings.memory_order
+        casts = tuple(autocasting.state.narrow.items())
         profiled = bool(listeners) and local.recording.scope
-        key = nesting, modes, profiled, placing.choices(), *map(signature, arguments)
+        key = nesting, modes, profiled, placing.choices(), casts, *map(signature, arguments)
         with execute.lock:
             synchronize()
             for variant in self._variants.get(key) or ():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from rushlight.cli import _info, _train
+from rushlight.cli import _info, _run, _train
 
 app = typer.Typer(
     help="Rushlight: deep learning with PyTorch's API, compiled at run time.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(_info.info)
+app.command(context_settings=_run.CONTEXT)(_run.run)
 app.add_typer(_train.app, name="train")
 
 
@@ -27,4 +28,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if message := " ".join(error.format_message().splitlines()):
             print(f"rushlight: error: {message}", file=sys.stderr)
         return error.exit_code
+    if callable(status):  # a user's program, which Typer's handling of errors must not reach
+        status = status()
     return status if isinstance(status, int) else 0

@@ -126,6 +126,11 @@ class Tensor(
     def storage_offset(self) -> builtins.int:
         return 0 if self._view is None else self._view.offset
 
+    def data_ptr(self) -> builtins.int:
+        """Equal for tensors that start at the same element. It is no address: values move."""
+        dispatch.notice(self)
+        return (id(self._storage) << 48) + self.storage_offset() * self.dtype.itemsize
+
     def numel(self) -> builtins.int:
         return math.prod(self._shape)
 
@@ -176,6 +181,8 @@ class Tensor(
     @property
     def is_cuda(self) -> builtins.bool:
         return self.device.type == "cuda"
+
+    is_meta = is_mps = is_nested = is_quantized = is_xpu = False
 
     def get_device(self) -> builtins.int:
         """The device's index, or -1 on the CPU."""
@@ -410,6 +417,9 @@ class Tensor(
     cpu = conversion.cpu
     cuda = conversion.cuda
     pin_memory = conversion.pin_memory
+
+    def record_stream(self, stream: object) -> None:
+        """A hint: memory is never reused before the work that reads it has finished."""
 
     def __pos__(self) -> Tensor:
         if self.dtype is dtypes.bool:

@@ -42,7 +42,12 @@ def discover() -> list[Hardware]:
         )
     devices = map(describe, range(call(cu.cuDeviceGetCount)))
     return [
-        Hardware(model=each.model, driver=f"CUDA {major}.{minor}", memory=each.memory)
+        Hardware(
+            model=each.model,
+            driver=f"CUDA {major}.{minor}",
+            memory=each.memory,
+            capability=divmod(each.architecture, 10),
+        )
         for each in devices
     ]
 

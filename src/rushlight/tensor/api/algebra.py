@@ -5,34 +5,37 @@ from rushlight.tensor import (
     in_place as _in_place,
     products as _products,
 )
+from rushlight.tensor.autocasting import narrowed as _narrowed
 from rushlight.tensor.calling import public as _public
-from rushlight.tensor.contraction import einsum as einsum, inner as inner, tensordot as tensordot
+from rushlight.tensor.contraction import inner as inner
 from rushlight.tensor.distances import cdist as cdist
 from rushlight.tensor.operators import forward as _forward, reflected as _reflected
 from rushlight.tensor.products import (
-    addbmm as addbmm,
-    addmm as addmm,
     addmv as addmv,
     addr as addr,
-    baddbmm as baddbmm,
-    bmm as bmm,
     cross as cross,
     dot as dot,
     kron as kron,
-    matmul as matmul,
-    mm as mm,
     mv as mv,
     outer as outer,
     vdot as vdot,
 )
 
 ger = outer
+matmul = _narrowed(_products.matmul)
+mm = _narrowed(_products.mm)
+bmm = _narrowed(_products.bmm)
+addmm = _narrowed(_products.addmm)
+addbmm = _narrowed(_products.addbmm)
+baddbmm = _narrowed(_products.baddbmm)
+einsum = _narrowed(_contraction.einsum)
+tensordot = _narrowed(_contraction.tensordot)
 
 
 class _Methods:
-    matmul = _products.matmul
-    mm = _products.mm
-    bmm = _products.bmm
+    matmul = matmul
+    mm = mm
+    bmm = bmm
     mv = _products.mv
     dot = _products.dot
     outer = ger = _products.outer
@@ -41,11 +44,11 @@ class _Methods:
     kron = _products.kron
     cross = _public(_products.cross)
 
-    addmm = _products.addmm
+    addmm = addmm
     addmv = _products.addmv
     addr = _products.addr
-    addbmm = _products.addbmm
-    baddbmm = _products.baddbmm
+    addbmm = addbmm
+    baddbmm = baddbmm
 
     addmm_ = _in_place.variant(_products.addmm)
     addmv_ = _in_place.variant(_products.addmv)
@@ -53,5 +56,5 @@ class _Methods:
     addbmm_ = _in_place.variant(_products.addbmm)
     baddbmm_ = _in_place.variant(_products.baddbmm)
 
-    __matmul__ = _forward(_products.matmul)
-    __rmatmul__ = _reflected(_products.matmul)
+    __matmul__ = _forward(matmul)
+    __rmatmul__ = _reflected(matmul)

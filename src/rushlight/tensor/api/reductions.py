@@ -12,6 +12,7 @@ from rushlight.tensor import (
     ranks as _ranks,
     reducing as _reducing,
 )
+from rushlight.tensor.autocasting import widened_on_gpus as _widened_on_gpus
 from rushlight.tensor.calculus import (
     cumulative_trapezoid as cumulative_trapezoid,
     diff as diff,
@@ -26,8 +27,6 @@ from rushlight.tensor.covariance import (
 from rushlight.tensor.cumulative import (
     cummax as cummax,
     cummin as cummin,
-    cumprod as cumprod,
-    cumsum as cumsum,
     logcumsumexp as logcumsumexp,
 )
 from rushlight.tensor.distinct import (
@@ -41,7 +40,6 @@ from rushlight.tensor.histograms import (
 )
 from rushlight.tensor.norms import (
     dist as dist,
-    norm as norm,
     renorm as renorm,
 )
 from rushlight.tensor.ordering import (
@@ -74,11 +72,9 @@ from rushlight.tensor.reducing import (
     min as min,
     nanmean as nanmean,
     nansum as nansum,
-    prod as prod,
     softmax as softmax,
     std as std,
     std_mean as std_mean,
-    sum as sum,
     var as var,
     var_mean as var_mean,
 )
@@ -90,10 +86,16 @@ from rushlight.tensor.searching import (
 
 trapz = trapezoid
 
+sum = _widened_on_gpus(_reducing.sum)
+prod = _widened_on_gpus(_reducing.prod)
+norm = _widened_on_gpus(_norms.norm)
+cumsum = _widened_on_gpus(_cumulative.cumsum)
+cumprod = _widened_on_gpus(_cumulative.cumprod)
+
 
 class _Methods:
-    sum = _public(_reducing.sum)
-    prod = _public(_reducing.prod)
+    sum = _public(sum)
+    prod = _public(prod)
     mean = _public(_reducing.mean)
     var = _public(_reducing.var)
     std = _public(_reducing.std)
@@ -118,14 +120,14 @@ class _Methods:
     count_nonzero = _public(_reducing.count_nonzero)
     aminmax = _public(_reducing.aminmax)
 
-    norm = _public(_norms.norm)
+    norm = _public(norm)
     dist = _public(_norms.dist)
     renorm = _public(_norms.renorm)
 
     msort = _public(_ordering.msort)
 
-    cumsum = _public(_cumulative.cumsum)
-    cumprod = _public(_cumulative.cumprod)
+    cumsum = _public(cumsum)
+    cumprod = _public(cumprod)
     cummax = _public(_cumulative.cummax)
     cummin = _public(_cumulative.cummin)
     logcumsumexp = _public(_cumulative.logcumsumexp)

@@ -1,6 +1,13 @@
 """NVIDIA's GPUs: the calls of `torch.cuda` that training scripts use."""
 
 from rushlight._accelerators import Calls as _Calls
+from rushlight.cuda import amp as amp
+from rushlight.cuda.streams import (
+    Event as Event,
+    Stream as Stream,
+    current_stream as current_stream,
+    stream as stream,
+)
 from rushlight.errors import OutOfMemoryError as OutOfMemoryError
 from rushlight.tensor.legacy import tensor_type as _tensor_type
 
@@ -13,6 +20,9 @@ set_device = _calls.set_device
 device = _calls.device
 get_device_name = _calls.get_device_name
 get_device_properties = _calls.get_device_properties
+get_device_capability = _calls.get_device_capability
+is_bf16_supported = _calls.is_bf16_supported
+is_initialized = _calls.is_initialized
 synchronize = _calls.synchronize
 manual_seed = _calls.manual_seed
 manual_seed_all = _calls.manual_seed_all
