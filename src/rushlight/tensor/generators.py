@@ -13,6 +13,7 @@ from rushlight import dtypes
 from rushlight.errors import CaptureError, user_line
 from rushlight.graph import random
 from rushlight.graph.placement import backend_name
+from rushlight.graph.primitive import Array
 from rushlight.tensor import core, dispatch, factories, placing
 from rushlight.tensor.placing import DeviceLike
 
@@ -96,6 +97,13 @@ class Generator:
         with _drawing:
             first, self._position = self._position, (self._position + count) % _PERIOD
         return [first]
+
+    def _draw(self, count: int) -> Array:
+        """The next numbers of 63 bits, at once. Nothing is recorded, so nothing is flushed."""
+        _refuse_under_capture("samples from")
+        positions = np.arange(count, dtype=np.uint64) + np.uint64(self._take(count)[0])
+        drawn: Array = (random.scramble(positions) >> 1).astype(np.int64)
+        return drawn
 
 
 def _refuse_under_capture(verb: str) -> None:

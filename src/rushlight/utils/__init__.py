@@ -1,5 +1,8 @@
 """Tools around tensors and models."""
 
+from rushlight import _lazy
 from rushlight.utils import checkpoint, dlpack
 
-__all__ = ["checkpoint", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack"]
+
+__getattr__ = _lazy.submodules(__name__, "data")
