@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from sys import getrefcount
 from typing import Any
 
@@ -13,14 +14,14 @@ from rushlight import dtypes
 from rushlight.backends import memory
 from rushlight.backends.memory import Block
 from rushlight.backends.references import IN_ONE_ATTRIBUTE
-from rushlight.engine import execute
+from rushlight.engine import execute, segments
 from rushlight.engine.flush import array_of, is_donatable, synchronize
 from rushlight.engine.node import Node, constant, leaf, local, scalar
 from rushlight.engine.trace import traces
 from rushlight.graph import views
 from rushlight.graph.placement import HOST
 from rushlight.graph.primitive import Array, Shape
-from rushlight.graph.program import layout
+from rushlight.graph.program import Signature, layout
 from rushlight.graph.shapes import dense_strides, inverse, memory_order
 from rushlight.graph.views import Step
 
@@ -28,10 +29,11 @@ from rushlight.graph.views import Step
 LARGEST_SNAPSHOT = 4 << 20
 #: Up to this size, reading part of a value on a GPU fetches all of it, and so compiles nothing.
 _LARGEST_FETCHED = 256 << 10
+_UNCONTESTED = nullcontext()
 
 
 class Storage:
-    """Either an immutable value, which a write replaces, or memory that NumPy also sees.
+    """Either an immutable value, which a write replaces, or memory that others also see.
 
     `strides` (None for row-major) say where PyTorch would keep each element of the value. Where
     it really lies is the back end's business, until it is shared.
@@ -40,7 +42,7 @@ class Storage:
     __slots__ = ("_export", "born_in", "shared", "strides", "value")
 
     #: Once it is shared: a weak reference to what exported arrays stand on, or None if the memory
-    #: came from NumPy, and so is shared for good.
+    #: came from NumPy or is open to other processes, and so is shared for good.
     _export: Callable[[], _Export | None] | None
 
     def __init__(self, value: Node | None, strides: Shape | None) -> None:
@@ -104,11 +106,34 @@ class Storage:
             self._end_unseen_sharing()
             if (shared := self.shared) is not None:
                 result = array_of(new)
-                views.writable(views.follow_array(shared, path, offsets), shared)[...] = result
+                with self.updating():
+                    views.writable(views.follow_array(shared, path, offsets), shared)[...] = result
             elif path:
                 self.value = written(self.value, self.strides, path, scalars(offsets), new)
             else:
                 self.value = new
+
+    def updating(self) -> AbstractContextManager[None]:
+        """Goes around an op that reads and then writes this, so that no process's write is lost.
+
+        What is pending runs first, so that others do not have to wait for it.
+        """
+        if self.shared is None or (place := segments.place_of(self.shared)) is None:
+            return _UNCONTESTED
+        if local.recording.trace is None and place[1] not in place[0].locked:
+            synchronize()
+        return segments.exclusive(*place)
+
+    def open_to_processes(self) -> Array:
+        """Move for good to memory that other processes can map, unless it is there already."""
+        with execute.lock:
+            while segments.place_of(self.shared) is None:
+                value, array = self.value, segments.allocate(self._dense_layout())
+                np.copyto(array, self.peek())
+                if self.value is value:  # a queue pickles in a thread of its own, amid writes
+                    self.shared, self.value, self._export = array, None, None
+        assert self.shared is not None
+        return self.shared
 
     def export(self, path: Sequence[Step], offsets: Sequence[int]) -> Array:
         """A NumPy array on this memory. It stays shared until the last such array has gone."""
@@ -131,13 +156,16 @@ class Storage:
             return False
         return self.value.owner is None and is_donatable(self.value)
 
-    def _take_memory(self) -> Array:
-        assert self.value is not None
-        array_of(self.value)
+    def _dense_layout(self) -> Signature:
         shape = self.shape
         # A deep copy of a strided array keeps its strides, which may leave gaps.
         order = self.strides and memory_order(shape, self.strides)
-        wanted = layout(self.value.dtype, shape, dense_strides(shape, order))
+        return layout(self.dtype, shape, dense_strides(shape, order))
+
+    def _take_memory(self) -> Array:
+        assert self.value is not None
+        array_of(self.value)
+        wanted = self._dense_layout()
         if self.is_sole_holder() and self.value.signature.attrs == wanted.attrs:
             array: Array = self.value.data.array
         else:

@@ -9,8 +9,10 @@ import numpy as np
 
 from rushlight import dtypes
 from rushlight.backends.memory import Block
+from rushlight.engine import segments
 from rushlight.engine.node import leaf, local, placed
 from rushlight.engine.storage import Storage
+from rushlight.errors import CaptureError, user_line
 from rushlight.graph.placement import HOST
 from rushlight.graph.primitive import Array, Shape
 from rushlight.tensor import _printing, core, dispatch, metadata, strides
@@ -88,6 +90,24 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
         input = input.detach().cpu()
     dispatch.notice(input)
     return input._storage.export(*dispatch.path_of(input))
+
+
+def share_memory_(input: Tensor) -> Tensor:
+    """Move the storage, with all its views, to memory that other processes can be given.
+
+    Arrays that were on the old memory stay there. A tensor on a GPU is left as it is.
+    """
+    if dispatch.is_tracing():
+        raise CaptureError(f"capture: {user_line()} moves a tensor to shared memory; do it before")
+    dispatch.notice(input)
+    if input.is_cpu:
+        input._storage.open_to_processes()
+    return input
+
+
+def is_shared(input: Tensor) -> bool:
+    """Whether the tensor lies in memory that other processes can be given."""
+    return segments.place_of(input._storage.shared) is not None
 
 
 def item(input: Tensor) -> Any:

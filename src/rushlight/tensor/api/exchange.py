@@ -9,6 +9,8 @@ class _Methods:
     numpy = _exchange.numpy
     item = _exchange.item
     tolist = _exchange.tolist
+    share_memory_ = _exchange.share_memory_
+    is_shared = _exchange.is_shared
 
     __array_wrap__ = _exchange.wrapped
     __dlpack__ = _dlpack.export

@@ -75,11 +75,6 @@ def _stacked(batch: Sequence[Any]) -> Tensor:
         is_alike = isinstance(each, Tensor) and each._shape == shape and each.dtype is dtype
         if not (is_alike and is_plain(each) and (may_flush or _is_at_hand(each))):
             return assembling.stack(batch)
-    # `stack` keeps a channels-last order, which only a batch of four dimensions can have.
-    if len(shape) == 3 and all(each._strides is not None for each in batch):
-        layout = assembling.stack(batch[:2])._strides
-        if layout is not None:
-            return assembling.stack(batch)
     return exchange.adopted(np.array([dispatch.peek(each) for each in batch], order="C"))
 
 
@@ -90,7 +85,7 @@ def _is_at_hand(tensor: Tensor) -> bool:
 
 def _numbers(batch: Sequence[Any]) -> Tensor:
     kinds = set(map(type, batch))
-    if kinds == {int} and -(1 << 63) <= min(batch) and max(batch) < 1 << 63:
+    if kinds == {int} and max(map(abs, batch)) < 1 << 63:
         return _on_default_device(np.array(batch, np.int64))
     if len(kinds) == 1 and not isinstance(batch[0], int):
         return _on_default_device(np.array(batch))

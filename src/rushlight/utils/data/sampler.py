@@ -156,7 +156,7 @@ class WeightedRandomSampler(Sampler[int]):
             self.weights = exchange.from_numpy(np.asarray(weights, np.float64))
         if self.weights.ndim != 1:
             raise ValueError(
-                f"WeightedRandomSampler: weights must be a vector, not of shape {self.weights._shape}"
+                f"WeightedRandomSampler: weights of shape {self.weights._shape} are no vector"
             )
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
