@@ -46,7 +46,8 @@ class DistributedSampler(Sampler[int]):
             order = permutation(len(self.dataset), Generator().manual_seed(self.seed + self.epoch))
         else:
             order = np.arange(len(self.dataset))
-        return iter(np.resize(order, self.total_size)[self.rank :: self.num_replicas].tolist())
+        own: list[int] = np.resize(order, self.total_size)[self.rank :: self.num_replicas].tolist()
+        return iter(own)
 
     def __len__(self) -> int:
         return self.num_samples
