@@ -1,16 +1,23 @@
-"""Batch and layer normalisation.
+"""Batch, layer and group normalisation.
 
-Both see their input as a matrix with one column for each weight. Batch norm takes statistics down
-the columns and layer norm along the rows, so the attribute is that axis: 0 or 1.
+The first two see their input as a matrix with one column for each weight. Batch norm takes
+statistics down the columns and layer norm along the rows, so the attribute is that axis: 0 or 1.
+
+Group norm sees (examples, groups, channels of a group, positions), and its attribute is the number
+of groups. It reduces the last two axes one after the other, since merging them would force a copy
+of an input whose channels are stored last.
 """
 
 import math
+from collections.abc import Callable
 
 from rushlight.graph.elementwise import sqrt
 from rushlight.graph.primitive import Call, Gradients, Primitive, Shape, TensorType
 from rushlight.graph.value import Value
 
 OVER_BATCH, OVER_FEATURES = 0, 1
+
+_Formula = Callable[..., tuple[Value, ...]]
 
 
 def _to_matrix(axis: int, x: Value, weight: Value) -> Value:
@@ -64,22 +71,64 @@ def _normalize_backward(
     )
 
 
-def _normalize_gradient(call: Call, g: Value, *_: None) -> Gradients:
-    x, weight, _bias, *rest = call.saved
-    return [*NORMALIZE_BACKWARD.several(g, x, weight, *rest, attrs=call.attrs), None]
+def _grouped(groups: int, x: Value) -> Value:
+    return x.reshape((x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:])))
 
 
-#: Operands: input, weight, bias, epsilon. Results: output, mean, biased variance.
-NORMALIZE = Primitive(
-    "normalize",
-    _normalize_type,
-    decomposition=_normalize,
-    gradient=_normalize_gradient,
-    saves=(0, 1, 2, 3),
-    saves_results=(1, 2),
-)
-NORMALIZE_BACKWARD = Primitive(
-    "normalize_backward",
-    lambda _, g, x, weight, *rest: [x, weight, weight],
-    decomposition=_normalize_backward,
-)
+def _by_group_type(groups: int, x: TensorType, *_: TensorType) -> list[TensorType]:
+    statistic = TensorType((x.shape[0], groups, 1, 1), x.dtype)
+    return [x, statistic, statistic]
+
+
+def _by_group(groups: int, x: Value, weight: Value, bias: Value, eps: Value) -> tuple[Value, ...]:
+    grouped = _grouped(groups, x)
+    column = (*grouped.shape[1:3], 1)
+    mean = grouped.mean(3).mean(2)
+    deviation = grouped - mean
+    variance = (deviation * deviation).mean(3).mean(2)
+    gain = weight.reshape(column) / sqrt(variance + eps)
+    return ((grouped - mean) * gain + bias.reshape(column)).reshape(x.shape), mean, variance
+
+
+def _by_group_backward(
+    groups: int, g: Value, x: Value, weight: Value, eps: Value, mean: Value, variance: Value
+) -> tuple[Value, ...]:
+    g, grouped = _grouped(groups, g), _grouped(groups, x)
+    gain, scale = weight.reshape((*g.shape[1:3], 1)), 1 / sqrt(variance + eps)
+    # One pass over the positions serves all three gradients.
+    total, moment = g.sum(3), (g * (grouped - mean)).sum(3) * scale
+    offset, slope = ((each * gain).mean(2) / g.extent(g.shape[3]) for each in (total, moment))
+    result = (g * gain - offset - (grouped - mean) * (scale * slope)) * scale
+    return (
+        result.reshape(x.shape),
+        moment.sum(0).reshape(weight.shape),
+        total.sum(0).reshape(weight.shape),
+    )
+
+
+def _define(
+    name: str, infer: Callable[..., list[TensorType]], forward: _Formula, backward: _Formula
+) -> Primitive:
+    """Operands: input, weight, bias, epsilon. Results: output, mean, biased variance."""
+    twin = Primitive(
+        f"{name}_backward",
+        lambda _, g, x, weight, *rest: [x, weight, weight],
+        decomposition=backward,
+    )
+
+    def gradient(call: Call, g: Value, *_: None) -> Gradients:
+        x, weight, _bias, *rest = call.saved
+        return [*twin.several(g, x, weight, *rest, attrs=call.attrs), None]
+
+    return Primitive(
+        name,
+        infer,
+        decomposition=forward,
+        gradient=gradient,
+        saves=(0, 1, 2, 3),
+        saves_results=(1, 2),
+    )
+
+
+NORMALIZE = _define("normalize", _normalize_type, _normalize, _normalize_backward)
+NORMALIZE_GROUPS = _define("normalize_groups", _by_group_type, _by_group, _by_group_backward)

@@ -1,8 +1,12 @@
 """What several families of functions have in common."""
 
+import warnings
 from typing import Any
 
+from rushlight.errors import user_stack_level
 from rushlight.tensor import Tensor, promotion
+
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def widened(name: str, input: Tensor) -> Tensor:
@@ -21,9 +25,10 @@ def reduction_mode(
 ) -> Any:
     """The reduction, which the two older flags override."""
     if size_average is not None or reduce is not None:
-        if reduce is not None and not reduce:
-            return "none"
-        return "mean" if size_average is None or size_average else "sum"
+        reduction = "mean" if size_average is None or size_average else "sum"
+        reduction = reduction if reduce is None or reduce else "none"
+        message = f"size_average and reduce are deprecated; pass reduction={reduction!r}"
+        warnings.warn(message, stacklevel=user_stack_level())
     if reduction not in ("none", "sum", "mean"):
         raise ValueError(f"reduction is 'none', 'sum' or 'mean', not {reduction!r}")
     return reduction

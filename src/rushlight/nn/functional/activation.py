@@ -1,14 +1,15 @@
-"""Nonlinearities and dropout."""
+"""Nonlinearities."""
 
 from rushlight import dtypes
 from rushlight.graph import activations
 from rushlight.graph.primitive import Primitive
-from rushlight.nn.functional._shared import widened
-from rushlight.tensor import Tensor, dispatch, factories, promotion, random, reducing, unary
+from rushlight.nn.functional._shared import SELU_ALPHA, SELU_SCALE, widened
+from rushlight.nn.functional.dropouts import dropout_mask as dropout_mask
+from rushlight.tensor import Tensor, dispatch, factories, promotion, reducing, unary
 
 __all__ = [
     "celu",
-    "dropout",
+    "celu_",
     "elu",
     "elu_",
     "gelu",
@@ -29,7 +30,9 @@ __all__ = [
     "relu6",
     "relu_",
     "rrelu",
+    "rrelu_",
     "selu",
+    "selu_",
     "sigmoid",
     "silu",
     "softmax",
@@ -40,9 +43,8 @@ __all__ = [
     "tanh",
     "tanhshrink",
     "threshold",
+    "threshold_",
 ]
-
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def _apply(op: Primitive, input: Tensor, *numbers: float, inplace: bool = False) -> Tensor:
@@ -137,7 +139,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """`elu`, scaled so that standard normal numbers keep their mean and variance."""
-    return _finished("selu", input, elu(widened("selu", input), _SELU_ALPHA) * _SELU_SCALE, inplace)
+    return _finished("selu", input, elu(widened("selu", input), SELU_ALPHA) * SELU_SCALE, inplace)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -170,6 +172,10 @@ def rrelu(
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """`x` if it is above the threshold, else `value`."""
+    return _thresholded(input, threshold, value, inplace)
+
+
+def _thresholded(input: Tensor, threshold: float, value: float, inplace: bool) -> Tensor:
     promotion.require_tensors("threshold", input)
     if input.dtype is dtypes.bool or input.dtype.is_complex:
         raise NotImplementedError(f"threshold: not defined on {input.dtype}")
@@ -248,6 +254,24 @@ def hardtanh_(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Ten
     return hardtanh(input, min_val, max_val, inplace=True)
 
 
+def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
+    return celu(input, alpha, inplace=True)
+
+
+def selu_(input: Tensor) -> Tensor:
+    return selu(input, inplace=True)
+
+
+def rrelu_(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False
+) -> Tensor:
+    return rrelu(input, lower, upper, training, inplace=True)
+
+
+def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
+    return _thresholded(input, threshold, value, inplace=True)
+
+
 def _implied(name: str, input: Tensor, dim: int | None) -> int:
     promotion.require_tensors(name, input)
     return (0 if input.ndim in (0, 1, 3) else 1) if dim is None else dim
@@ -286,22 +310,3 @@ def gumbel_softmax(
         return _finished("gumbel_softmax", logits, soft)
     chosen = factories.zeros_like(soft).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)
     return _finished("gumbel_softmax", logits, chosen + (soft - soft.detach()))
-
-
-def dropout_mask(shape: tuple[int, ...], p: float, like: Tensor) -> Tensor:
-    """Zero with probability `p`, else `1 / (1 - p)`."""
-    draws = dispatch.wrap(random.Draw("dropout", shape, like.device, None).uniform(dtypes.float32))
-    return (draws >= p).to(like.dtype) * (1 / (1 - p) if p < 1 else 0.0)
-
-
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability `p`, and scale the rest to keep the mean."""
-    promotion.require_tensors("dropout", input)
-    if not 0 <= p <= 1:
-        raise ValueError(f"dropout: the probability must lie in [0, 1], not {p}")
-    if not training or p == 0:
-        return input
-    if not input.dtype.is_floating_point:
-        raise RuntimeError(f"dropout: needs a floating-point tensor, not {input.dtype}")
-    mask = dropout_mask(input._shape, p, input)
-    return input.mul_(mask) if inplace else input * mask

@@ -175,7 +175,7 @@ def kl_div(
     promotion.require_tensors("kl_div", input, target)
     if not (input.dtype.is_floating_point and target.dtype.is_floating_point):
         raise RuntimeError(f"kl_div: needs floats, not {input.dtype} and {target.dtype}")
-    by_batch = reduction == "batchmean"
+    by_batch = reduction == "batchmean" and size_average is None and reduce is None
     mode = reduction_mode("sum" if by_batch else reduction, size_average, reduce)
     if log_target:
         losses = target.exp() * (target - input)

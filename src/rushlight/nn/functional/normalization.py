@@ -4,33 +4,71 @@ import math
 from collections.abc import Sequence
 
 from rushlight.engine.node import Node
-from rushlight.graph.normalization import NORMALIZE, OVER_BATCH, OVER_FEATURES
-from rushlight.graph.primitive import Shape
+from rushlight.graph.normalization import NORMALIZE, NORMALIZE_GROUPS, OVER_BATCH, OVER_FEATURES
+from rushlight.graph.primitive import Primitive, Shape
 from rushlight.nn.functional._shared import widened
-from rushlight.tensor import Tensor, arguments, dispatch, promotion, strides
+from rushlight.tensor import Tensor, arguments, dispatch, limits, padding, promotion, strides
 
-__all__ = ["batch_norm", "layer_norm"]
+__all__ = [
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "rms_norm",
+]
 
 
-def _require_shape(name: str, input: Tensor, shape: Shape, **given: Tensor | None) -> None:
+def _fitted(name: str, input: Tensor, shape: Shape, **given: Tensor | None) -> Tensor:
+    """The input in the dtype of the given tensors, which must all have `shape`.
+
+    That is its own dtype, or float32 beside a narrow input.
+    """
     for role, tensor in given.items():
-        if tensor is not None:
-            promotion.require_same_dtype(name, input, tensor)
-            if tensor._shape != shape:
-                raise RuntimeError(
-                    f"{name}: {role} is {tensor._shape}, but input {input._shape} needs {shape}"
-                )
+        if tensor is None:
+            continue
+        if getattr(tensor, "dtype", None) is input.dtype.computed_as:
+            input = promotion.as_dtype(input, tensor.dtype)
+        promotion.require_same_dtype(name, input, tensor)
+        if tensor._shape != shape:
+            raise RuntimeError(
+                f"{name}: {role} is {tensor._shape}, but input {input._shape} needs {shape}"
+            )
+    return input
 
 
 def _normalize(
-    over: int, input: Tensor, shape: Shape, weight: Tensor | None, bias: Tensor | None, eps: float
+    op: Primitive,
+    attrs: int,
+    input: Tensor,
+    shape: Shape,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
 ) -> list[Tensor]:
     affine = [
-        Node().literal(neutral, input.dtype).expand(shape) if given is None else given
+        Node().literal(neutral, input.dtype).expand(shape)
+        if given is None
+        else promotion.as_dtype(given, input.dtype)
         for given, neutral in ((weight, 1), (bias, 0))
     ]
     operands = input, *affine, promotion.number_node(eps, input.dtype)
-    return dispatch.apply_several(NORMALIZE, operands, over)
+    return dispatch.apply_several(op, operands, attrs)
+
+
+def _finished(result: Tensor, input: Tensor) -> Tensor:
+    """A fresh result in the input's dtype, with its channels last if the input's are."""
+    last = strides.suggests_channels_last(input._shape, input._strides)
+    layout = strides.channels_last(input._shape) if last else None
+    return dispatch.restrided(promotion.as_dtype(result, input.dtype), layout)
+
+
+def _trailing(name: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
+    shape = arguments.integers(name, (normalized_shape,))
+    if not shape or input._shape[-len(shape) :] != shape:
+        error = ValueError if name == "rms_norm" and input.ndim < len(shape) else RuntimeError
+        raise error(f"{name}: input {input._shape} does not end in {shape}")
+    return shape
 
 
 def layer_norm(
@@ -42,11 +80,51 @@ def layer_norm(
 ) -> Tensor:
     """Standardise over the last dimensions, then scale and shift."""
     promotion.require_floats("layer_norm", input)
-    shape = arguments.integers("layer_norm", (normalized_shape,))
-    if not shape or input._shape[-len(shape) :] != shape:
-        raise RuntimeError(f"layer_norm: input {input._shape} does not end in {shape}")
-    _require_shape("layer_norm", input, shape, weight=weight, bias=bias)
-    return _normalize(OVER_FEATURES, input, shape, weight, bias, eps)[0]
+    shape = _trailing("layer_norm", input, normalized_shape)
+    x = _fitted("layer_norm", input, shape, weight=weight, bias=bias)
+    result = _normalize(NORMALIZE, OVER_FEATURES, x, shape, weight, bias, eps)[0]
+    return promotion.as_dtype(result, input.dtype)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide by the root of the mean square over the last dimensions, then scale.
+
+    `eps` is by default the spacing at 1 of the type that the input is computed in.
+    """
+    promotion.require_tensors("rms_norm", input, *([] if weight is None else [weight]))
+    x = input if input.dtype.is_complex else widened("rms_norm", input)
+    shape = _trailing("rms_norm", input, normalized_shape)
+    if weight is not None and weight._shape != shape:
+        raise RuntimeError(f"rms_norm: weight is {weight._shape}, but must be {shape}")
+    power = (x * x).mean(tuple(range(-len(shape), 0)), keepdim=True)
+    result = x * (power + (limits.finfo(x.dtype).eps if eps is None else eps)).rsqrt()
+    return _finished(result if weight is None else result * weight, input)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each group of an example's channels, then scale and shift each channel."""
+    name, groups = "group_norm", arguments.integer("group_norm", "num_groups", num_groups)
+    promotion.require_floats(name, input)
+    if input.ndim < 2:
+        raise RuntimeError(f"{name}: needs an input of shape (N, C, ...), not {input._shape}")
+    channels = input._shape[1:2]
+    if channels[0] % groups or groups < 0:
+        raise RuntimeError(f"{name}: input {input._shape} does not have {groups} equal groups")
+    if input.numel() == groups:
+        raise ValueError(f"{name}: needs more than one value per group, got shape {input._shape}")
+    x = _fitted(name, input, channels, weight=weight, bias=bias)
+    return _finished(_normalize(NORMALIZE_GROUPS, groups, x, channels, weight, bias, eps)[0], input)
 
 
 def batch_norm(
@@ -63,49 +141,125 @@ def batch_norm(
 
     In training it uses the batch's statistics and moves the running ones toward them.
     """
-    promotion.require_floats("batch_norm", input)
+    name = "batch_norm"
+    promotion.require_floats(name, input)
     if input._shape == (0,):
         return input.clone()
     channels = (input.size(1),)
     count = input._shape[0] * math.prod(input._shape[2:])
     if training and count == 1:
         raise ValueError(
-            f"batch_norm: training needs more than one value per channel, got shape {input._shape}"
+            f"{name}: training needs more than one value per channel, got shape {input._shape}"
         )
     if eps < 0 or (training and eps == 0):
-        raise ValueError(f"batch_norm: eps must be positive, or outside training zero, not {eps}")
-    _require_shape(
-        "batch_norm",
-        input,
-        channels,
-        running_mean=running_mean,
-        running_var=running_var,
-        weight=weight,
-        bias=bias,
-    )
-    if training:
-        if (running_mean is None) != (running_var is None):
-            raise ValueError("batch_norm: give both running_mean and running_var, or neither")
-        result, mean, variance = _normalize(OVER_BATCH, input, channels, weight, bias, eps)
-        if running_mean is not None and running_var is not None and count:
-            _follow(running_mean, mean, momentum)
-            _follow(running_var, variance * (count / (count - 1)), momentum)
+        raise ValueError(f"{name}: eps must be positive, or outside training zero, not {eps}")
+    x, running = _per_channel(name, input, running_mean, running_var, weight, bias, training)
+    if not training:
+        return _finished(_by_history(name, x, running, weight, bias, eps), input)
+    result, mean, variance = _normalize(NORMALIZE, OVER_BATCH, x, channels, weight, bias, eps)
+    if running and count:
+        _follow(running, mean, variance, count, momentum)
+    return _finished(result, input)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each channel of each example, then scale and shift.
+
+    With `use_input_stats`, the running statistics move toward the mean of the examples' own.
+    Without it, they are used instead.
+    """
+    name = "instance_norm"
+    promotion.require_floats(name, input)
+    count = math.prod(input._shape[2:])
+    if use_input_stats and count == 1:
+        raise ValueError(f"{name}: needs more than one position, got shape {input._shape}")
+    x, running = _per_channel(name, input, running_mean, running_var, weight, bias, use_input_stats)
+    if not use_input_stats:
+        result = _by_history(name, x, running, weight, bias, eps)
     else:
-        if running_mean is None or running_var is None:
-            raise RuntimeError("batch_norm: needs running_mean and running_var outside training")
-        spread = channels + (1,) * (input.ndim - 2)
-        scale = (widened("batch_norm", running_var.detach()) + eps).rsqrt()
-        scale = scale if weight is None else scale * weight
-        result = (widened("batch_norm", input) - running_mean.detach().view(spread)) * scale.view(
-            spread
+        channels = input._shape[1:2]
+        groups = max(channels[0], 1)
+        result, mean, variance = _normalize(
+            NORMALIZE_GROUPS, groups, x, channels, weight, bias, eps
         )
-        result = (result if bias is None else result + bias.view(spread)).to(input.dtype)
-    last = strides.suggests_channels_last(input._shape, input._strides)
-    return dispatch.restrided(result, strides.channels_last(input._shape) if last else None)
+        if running and input.numel():
+            _follow(running, mean.mean(0), variance.mean(0), count, momentum)
+    return dispatch.restrided(promotion.as_dtype(result, input.dtype), None)
 
 
-def _follow(running: Tensor, statistic: Tensor, momentum: float | Tensor) -> None:
-    old, new = dispatch.read(running), dispatch.read(statistic).reshape(running._shape)
-    share = promotion.operand(momentum, running.dtype)
-    share = dispatch.read(share) if isinstance(share, Tensor) else share
-    dispatch.store(running, share * new + (1 - share) * old)
+def _per_channel(
+    name: str,
+    input: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    """The input, fitted to tensors with a value for each channel, and any running statistics."""
+    channels = (input.size(1),)
+    x = _fitted(
+        name, input, channels, running_mean=mean, running_var=variance, weight=weight, bias=bias
+    )
+    if mean is not None and variance is not None:
+        return x, [mean, variance]
+    if not training:
+        raise RuntimeError(f"{name}: needs running_mean and running_var outside training")
+    if mean is not variance:
+        raise ValueError(f"{name}: give both running_mean and running_var, or neither")
+    return x, []
+
+
+def _by_history(
+    name: str,
+    input: Tensor,
+    running: list[Tensor],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> Tensor:
+    mean, variance = (each.detach() for each in running)
+    spread = mean._shape + (1,) * (input.ndim - 2)
+    scale = (widened(name, variance) + eps).rsqrt()
+    scale = scale if weight is None else scale * weight
+    result = (widened(name, input) - mean.view(spread)) * scale.view(spread)
+    return result if bias is None else result + bias.view(spread)
+
+
+def _follow(
+    running: list[Tensor], mean: Tensor, variance: Tensor, count: int, momentum: float | Tensor
+) -> None:
+    """Move the running statistics toward a mean and a biased variance of `count` values."""
+    for history, statistic in zip(running, (mean, variance * (count / (count - 1))), strict=True):
+        old = dispatch.read(history)
+        new = dispatch.read(statistic).reshape(history._shape).cast(history.dtype)
+        share = promotion.operand(momentum, history.dtype)
+        share = dispatch.read(share) if isinstance(share, Tensor) else share
+        dispatch.store(history, share * new + (1 - share) * old)
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """`x / (k + alpha * s) ** beta`, where `s` is the mean square of `size` nearby channels."""
+    name = "local_response_norm"
+    promotion.require_tensors(name, input)
+    if input.ndim < 3:
+        raise ValueError(f"{name}: needs an input of shape (N, C, L, ...), not {input._shape}")
+    if not input.numel():
+        return input
+    if size < 1:
+        raise RuntimeError(f"{name}: size must be positive, not {size}")
+    squares = padding.pad(input * input, (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
+    totals = squares.unfold(1, size, 1).sum(-1)
+    means = totals / size if input.dtype.is_inexact else totals // size
+    return input / (k + alpha * means) ** beta

@@ -8,14 +8,17 @@ from rushlight.autograd import no_grad
 from rushlight.dtypes import dtype as DType, int64
 from rushlight.nn import functional as F, init
 from rushlight.nn._arguments import DeviceLike
+from rushlight.nn.modules._ranks import require_rank
 from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
-__all__ = ["BatchNorm1d", "BatchNorm2d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
 
-class _BatchNorm(Module):
+class _NormBase(Module):
+    """A scale, a shift and running statistics for each channel."""
+
     weight: Parameter | None
     bias: Parameter | None
     running_mean: Tensor | None
@@ -74,13 +77,25 @@ class _BatchNorm(Module):
         if self.bias is not None:
             init.zeros_(self.bias)
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        require_rank(self, input, self._input_ranks)
+
+    def _running_statistics(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        mean, variance, count = self.running_mean, self.running_var, self.num_batches_tracked
+        if mean is None or variance is None or count is None:
+            return None
+        return mean, variance, count
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in self._input_ranks:
-            ranks = " or ".join(f"{rank}D" for rank in self._input_ranks)
-            raise ValueError(
-                f"{type(self).__name__}: expected {ranks} input, but the shape is "
-                f"{tuple(input.shape)}"
-            )
+        self._check_input_dim(input)
         mean, variance = self.running_mean, self.running_var
         if not self.training:
             has_no_history = mean is None and variance is None
@@ -116,18 +131,6 @@ class _BatchNorm(Module):
             variance.add_((batch_variance - variance) / count)
         return output
 
-    def _running_statistics(self) -> tuple[Tensor, Tensor, Tensor] | None:
-        mean, variance, count = self.running_mean, self.running_var, self.num_batches_tracked
-        if mean is None or variance is None or count is None:
-            return None
-        return mean, variance, count
-
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
-            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
-        )
-
 
 class BatchNorm1d(_BatchNorm):
     """`y = (x - mean) / sqrt(var + eps) * weight + bias` per channel of `(N, C)` or `(N, C, L)`.
@@ -151,3 +154,56 @@ class BatchNorm2d(_BatchNorm):
     """
 
     _input_ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """`y = (x - mean) / sqrt(var + eps) * weight + bias` per channel of `(N, C, D, H, W)`.
+
+    Running statistics work as in `BatchNorm1d`.
+    """
+
+    _input_ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch norm of `(N, C, *)`. Its statistics are those of this process's batch alone."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: object = None,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        if process_group is not None:
+            raise NotImplementedError(
+                "SyncBatchNorm: the option process_group is not supported yet"
+            )
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"SyncBatchNorm: needs shape (N, C, ...), not {input._shape}")
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: object = None) -> Module:
+        """`module` with a `SyncBatchNorm` in place of each batch norm, sharing its tensors."""
+        converted = module
+        if isinstance(module, _BatchNorm):
+            settings = module.eps, module.momentum, module.affine, module.track_running_stats
+            converted = SyncBatchNorm(module.num_features, *settings, process_group)
+            converted.training = module.training
+            for name in (*converted._parameters, *converted._buffers):
+                setattr(converted, name, getattr(module, name))
+        for name, child in module.named_children():
+            converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return converted
