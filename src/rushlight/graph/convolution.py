@@ -14,33 +14,48 @@ from rushlight.graph.products import CONTRACT, PRODUCT_DISCOUNT
 from rushlight.graph.shapes import ceil_div
 from rushlight.graph.value import Value
 
-Pair = tuple[int, int]
-
 #: Up to this many taps, a window is spelt out as elementwise work that fuses into one kernel.
 UNROLLED_TAPS = 25
+#: The fields of a `Geometry` along an axis that it leaves alone.
+_STILL = (1, 1, 1, 0, 0)
 
 
 class Geometry(NamedTuple):
-    """How a window moves over an image. Each field is (vertical, horizontal)."""
+    """How a window moves, along each spatial axis. The primitives take those of images."""
 
-    kernel: Pair
-    stride: Pair
-    dilation: Pair
-    before: Pair = (0, 0)
-    after: Pair = (0, 0)
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    before: Shape = (0, 0)
+    after: Shape = (0, 0)
+
+    def planar(self) -> "Geometry":
+        """For the slices of a volume, or for a signal as an image of one row."""
+        return Geometry(*((still, *field)[-2:] for still, field in zip(_STILL, self, strict=True)))
+
+    def depthward(self) -> "Geometry":
+        """For a volume as an image in which each slice is a row."""
+        return Geometry(*((field[0], still) for still, field in zip(_STILL, self, strict=True)))
 
     def along(self, axis: int) -> views.Windows:
         return views.Windows(axis + 1, self.kernel[axis], self.stride[axis], self.dilation[axis])
 
     def output(self, name: str, size: Shape) -> Shape:
-        padded = [self.before[i] + size[i] + self.after[i] for i in (0, 1)]
-        result = tuple(self.along(i).along(padded[i]) for i in (0, 1))
+        padded = [self.before[i] + n + self.after[i] for i, n in enumerate(size)]
+        result = tuple(self.along(i).along(n) for i, n in enumerate(padded))
         if any(count < 1 for count in result):
             raise RuntimeError(
                 f"{name}: a {self.kernel} window with dilation {self.dilation} does not fit "
                 f"in an input of {tuple(size)}, which is {tuple(padded)} with its padding"
             )
         return result
+
+    def least_input(self, output: Shape) -> Shape:
+        """The smallest size that has so many windows."""
+        return tuple(
+            (count - 1) * stride + (kernel - 1) * dilation + 1 - before - after
+            for count, kernel, stride, dilation, before, after in zip(output, *self, strict=True)
+        )
 
     def padded(self, x: Value, fill: float = 0) -> Value:
         return pad(x, (0, *self.before, 0), (0, *self.after, 0), fill)
@@ -99,15 +114,6 @@ def _split_groups(weight: Value, groups: int) -> Value:
 
 
 def _conv_type(attrs: Convolution, x: TensorType, w: TensorType, *bias: TensorType) -> TensorType:
-    if w.shape[0] % attrs.groups != 0 or w.shape[0] == 0:
-        raise RuntimeError(f"conv2d: {w.shape[0]} filters cannot form {attrs.groups} groups")
-    if x.shape[1] != w.shape[1] * attrs.groups:
-        raise RuntimeError(
-            f"conv2d: input {x.shape} has {x.shape[1]} channels, but weight {w.shape} "
-            f"with groups={attrs.groups} expects {w.shape[1] * attrs.groups}"
-        )
-    if bias and bias[0].shape != w.shape[:1]:
-        raise RuntimeError(f"conv2d: bias {bias[0].shape} does not fit {w.shape[0]} filters")
     size = attrs.geometry.output("conv2d", x.shape[2:])
     return TensorType((x.shape[0], w.shape[0], *size), x.dtype)
 
@@ -202,6 +208,23 @@ def _conv_gradient(call: Call, g: Value) -> Gradients:
     ]
 
 
+def _input_gradient_gradient(call: Call, h: Value) -> Gradients:
+    (g, weight), needs, attrs = call.saved, call.needs, call.attrs[0]
+    return [
+        CONV2D(h, weight, attrs=attrs) if needs[0] else None,
+        CONV2D_WEIGHT_GRADIENT(g, h, attrs=attrs) if needs[1] else None,
+    ]
+
+
+def _weight_gradient_gradient(call: Call, h: Value) -> Gradients:
+    (g, x), needs, attrs = call.saved, call.needs, call.attrs
+    size = Sizes(call.types[1].shape)
+    return [
+        CONV2D(x, h, attrs=attrs) if needs[0] else None,
+        CONV2D_INPUT_GRADIENT(g, h, attrs=(attrs, size)) if needs[1] else None,
+    ]
+
+
 def _conv_work(attrs: Convolution, x: TensorType, w: TensorType, *bias: TensorType) -> int:
     outputs = _conv_type(attrs, x, w, *bias).numel
     return outputs * math.prod(w.shape[1:]) // PRODUCT_DISCOUNT + outputs + x.numel + w.numel
@@ -211,6 +234,7 @@ def _weight_type(attrs: Convolution, g: TensorType, x: TensorType) -> TensorType
     return TensorType((g.shape[1], x.shape[1] // attrs.groups, *attrs.geometry.kernel), g.dtype)
 
 
+# The gradients of each of these three are the other two, so every order runs on the same kernels.
 CONV2D = Primitive(
     "conv2d",
     _conv_type,
@@ -220,13 +244,23 @@ CONV2D = Primitive(
     linear_in=(0, 1),
     work=_conv_work,
 )
+#: It is also transposed convolution. Attributes: a `Convolution`, and the result's shape.
 CONV2D_INPUT_GRADIENT = Primitive(
     "conv2d_input_gradient",
     lambda attrs, g, _: TensorType(tuple(attrs[1]), g.dtype),
     decomposition=_input_gradient,
+    gradient=_input_gradient_gradient,
+    saves=(0, 1),
+    linear_in=(0, 1),
+    work=lambda attrs, g, w: _conv_work(attrs[0], TensorType(tuple(attrs[1]), g.dtype), w),
 )
 CONV2D_WEIGHT_GRADIENT = Primitive(
-    "conv2d_weight_gradient", _weight_type, decomposition=_weight_gradient
+    "conv2d_weight_gradient",
+    _weight_type,
+    decomposition=_weight_gradient,
+    gradient=_weight_gradient_gradient,
+    saves=(0, 1),
+    linear_in=(0, 1),
 )
 
 # The commonest case stays whole for one more step, since it has an algorithm of its own. Images
