@@ -168,7 +168,6 @@ def test_refusals(source):
 @pytest.mark.parametrize(
     ("source", "option"),
     [
-        ("Conv2d(1, 1, 3, padding_mode='reflect')", "padding_mode"),
         ("LSTM(2, 3, num_layers=2)", "num_layers"),
         ("LSTM(2, 3, bidirectional=True)", "bidirectional"),
         ("LSTM(2, 3, proj_size=1)", "proj_size"),

@@ -13,9 +13,9 @@ from rushlight.graph.indexing import SCATTER, gather
 from rushlight.graph.primitive import Shape
 from rushlight.graph.shapes import ceil_div
 from rushlight.graph.value import Value
+from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional._spatial import (
-    PerAxis,
     as_given,
     as_rows,
     as_slices,

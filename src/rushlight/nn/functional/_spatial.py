@@ -1,16 +1,11 @@
 """What the ops on (N, C, *size) inputs have in common. Their *rank* is the length of `size`."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
-
 from rushlight.graph import views
 from rushlight.graph.overlapping import OVERLAP_ADD, Overlap
 from rushlight.graph.primitive import Shape, Sizes
+from rushlight.nn._arguments import PerAxis
 from rushlight.tensor import Tensor, arguments, dispatch, promotion, strides
 from rushlight.tensor.viewing import in_shape
-
-#: A number for each spatial axis, or one for all.
-PerAxis: TypeAlias = int | Sequence[int]
 
 _AXES = {1: "L", 2: "H, W", 3: "D, H, W"}
 

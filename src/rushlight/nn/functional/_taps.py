@@ -142,8 +142,9 @@ def cubic_far(distance: Any, a: float) -> Any:
 
 
 def _cubic_weight(distance: Array, a: float) -> Array:
-    far = cubic_far(distance, a) * (distance < 2)
-    return np.where(distance < 1, cubic_near(distance, a), far)
+    near: Array = cubic_near(distance, a)
+    far: Array = cubic_far(distance, a) * (distance < 2)
+    return np.where(distance < 1, near, far)
 
 
 @_cached

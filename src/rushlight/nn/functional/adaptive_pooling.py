@@ -11,11 +11,11 @@ from rushlight.graph.indexing import GATHER, gather
 from rushlight.graph.primitive import Shape
 from rushlight.graph.shapes import replaced
 from rushlight.graph.value import Value
+from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional import _taps
 from rushlight.nn.functional._pooling import maxima, with_indices
 from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional._spatial import (
-    PerAxis,
     as_given,
     batched,
     channels_to_end,

@@ -8,8 +8,8 @@ from rushlight import dtypes
 from rushlight.graph import views
 from rushlight.graph.convolution import CONV2D, CONV2D_INPUT_GRADIENT, Convolution, Geometry
 from rushlight.graph.primitive import Shape, Sizes
+from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional._spatial import (
-    PerAxis,
     as_given,
     as_rows,
     as_slices,

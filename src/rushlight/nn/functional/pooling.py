@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional._pooling import avg_pool, lp_pool, max_pool, max_unpool
-from rushlight.nn.functional._spatial import PerAxis
 from rushlight.tensor import Tensor
 
 __all__ = [

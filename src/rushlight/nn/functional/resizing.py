@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from rushlight import dtypes
 from rushlight.graph.primitive import Shape
 from rushlight.graph.shapes import replaced
+from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional import _taps
 from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional._spatial import (
-    PerAxis,
     as_given,
     batched,
     channels_to_end,
