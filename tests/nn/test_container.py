@@ -97,3 +97,19 @@ def test_refused_insertion_changes_nothing():
     with pytest.raises(TypeError):
         layers.insert(1, "relu")
     assert len(layers) == 4
+
+
+def test_parameter_dict():
+    def script(fw):
+        table = fw.nn.ParameterDict({"b": fw.ones(2, 1), "a": 3})
+        table.update([("z", fw.zeros(1)), ("y", fw.nn.Parameter(fw.zeros(3)))])
+        table.setdefault("c", fw.ones(1))
+        merged = table | fw.nn.ParameterDict({"d": None})
+        del table["z"]
+        table["b"] = fw.ones(4)
+        seen = [repr(table), list(reversed(merged)), list(table.state_dict()), "a" in table]
+        seen += [table.popitem()[0], table.pop("a"), table.get("a", 5), len(table.copy())]
+        table.clear()
+        return [*seen, list(table.parameters()), list(table.fromkeys("qp", 1).items())]
+
+    assert script(rl) == script(torch)

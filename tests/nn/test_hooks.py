@@ -63,3 +63,33 @@ def test_always_call_runs_after_a_failure(join):
     with pytest.raises(TypeError):
         join(None)
     assert calls == ["always"]
+
+
+def test_global_hooks_run_before_a_modules_own(join):
+    shared = (rl if isinstance(join, rl.nn.Module) else torch).nn.modules.module
+    join.register_forward_pre_hook(lambda module, args: args[0] + "b")
+    join.register_forward_hook(lambda module, args, output: output + "d")
+    with (
+        shared.register_module_forward_pre_hook(lambda module, args: args[0] + "a"),
+        shared.register_module_forward_hook(lambda module, args, output: output + "c"),
+    ):
+        assert [join("x"), type(join)()("x")] == ["xab.cd", "xa.c"]
+    assert join("x") == "xb.d"
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_registration_hooks(fw):
+    shared, seen = fw.nn.modules.module, []
+    with (
+        shared.register_module_parameter_registration_hook(lambda m, name, p: seen.append(name)),
+        shared.register_module_buffer_registration_hook(lambda m, name, b: b + 1),
+        shared.register_module_module_registration_hook(lambda m, name, child: fw.nn.Tanh()),
+    ):
+        layer = fw.nn.Linear(1, 1, bias=False)
+        layer.count, layer.child = fw.nn.parameter.Buffer(fw.ones(1)), fw.nn.ReLU()
+    assert (seen, layer.count.tolist(), type(layer.child)) == (["weight"], [2], fw.nn.Tanh)
+
+
+def test_a_plain_hook_is_stored_as_it_is(join):
+    join.register_forward_pre_hook(print)
+    assert list(join._forward_pre_hooks.values()) == [print]

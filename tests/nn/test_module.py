@@ -224,3 +224,67 @@ def test_conversion_keeps_parameters_and_integers(convert, engine):
     assert net.steps.dtype == rl.int64
     assert net.body(rl.ones(3, 2, dtype=rl.float64, device=weight.device)).dtype == rl.float64
     assert net.float().scale.dtype == rl.float32
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_assigning_a_buffer(fw):
+    layer = fw.nn.Module()
+    layer.kept = fw.nn.parameter.Buffer(fw.ones(2))
+    layer.scratch = fw.nn.parameter.Buffer(fw.ones(2), persistent=False)
+    assert type(layer.kept) is fw.Tensor
+    assert not isinstance(fw.ones(2), fw.nn.parameter.Buffer)
+    assert [name for name, _ in layer.named_buffers()] == ["kept", "scratch"]
+    assert list(layer.state_dict()) == ["kept"]
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_a_subclass_of_parameter(fw):
+    class Tagged(fw.nn.Parameter):
+        def __new__(cls, data, tag):
+            self = super().__new__(cls, data, requires_grad=False)
+            self.tag = tag
+            return self
+
+    made = Tagged(fw.ones(2), "slow")
+    assert (type(made), made.tag, made.requires_grad, made.tolist()) == (
+        Tagged,
+        "slow",
+        False,
+        [1, 1],
+    )
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_setting_a_submodule(fw):
+    net = fw.nn.Sequential(fw.nn.Sequential(fw.nn.Linear(1, 1)))
+    net.set_submodule("0.extra", new := fw.nn.ReLU())
+    assert net[0][1] is new
+    for target, strict in [("0.other", True), ("0.0.weight", False), ("1.0", False)]:
+        with pytest.raises(AttributeError):
+            net.set_submodule(target, new, strict)
+    with pytest.raises(ValueError):
+        net.set_submodule("", new)
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_type_to_empty_and_compile(fw):
+    layer = fw.nn.BatchNorm1d(2)
+    assert layer.compile(mode="default") is None
+    assert layer.type(fw.DoubleTensor).to_empty(device="cpu") is layer
+    assert {each.dtype for each in layer.state_dict().values()} == {fw.float64}
+    assert (layer.weight.shape, layer.weight.requires_grad) == ((2,), True)
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_arguments_reach_a_later_base_only_if_asked(fw):
+    class Named:
+        def __init__(self, name):
+            self.name = name
+
+    class Both(fw.nn.Module, Named):
+        pass
+
+    with pytest.raises(TypeError):
+        Both("rush")
+    Both.call_super_init = True
+    assert Both("rush").name == "rush"

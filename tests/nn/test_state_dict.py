@@ -77,3 +77,62 @@ def test_extra_state():
     net.load_state_dict({"0._extra_state": ("rush", "light")})
     assert net.state_dict() == {"0._extra_state": ("rush", "light")}
     assert net.load_state_dict({}, strict=False).missing_keys == ["0._extra_state"]
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_overrides_see_the_saved_version(fw, tmp_path):
+    class Scale(fw.nn.Module):
+        _version = 3
+
+        def __init__(self):
+            super().__init__()
+            self.inner = fw.nn.Linear(1, 1, bias=False)
+
+        def _save_to_state_dict(self, destination, prefix, keep_vars):
+            super()._save_to_state_dict(destination, prefix, keep_vars)
+            destination[prefix + "gamma"] = fw.full((1, 1), 4.0)
+
+        def _load_from_state_dict(self, state, prefix, metadata, *rest):
+            state[prefix + "inner.weight"] = state.pop(prefix + "gamma") * metadata["version"]
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    net = fw.nn.Sequential(Scale())
+    fw.save(net.state_dict(), tmp_path / "net.pt")
+    state = fw.load(tmp_path / "net.pt")
+    assert state._metadata == {"": {"version": 1}, "0": {"version": 3}, "0.inner": {"version": 1}}
+    net.load_state_dict(state)
+    assert net[0].inner.weight.tolist() == [[12]]
+    assert list(state) == ["0.gamma", "0.inner.weight"]
+
+
+@pytest.mark.parametrize("fw", [rl, torch])
+def test_hooks(fw):
+    def to_file(module, state, prefix, metadata):
+        state[prefix + "w"] = state.pop(prefix + "weight")
+
+    def from_file(state, prefix, *rest):
+        state[prefix + "weight"] = state.pop(prefix + "w") + 1
+
+    layer = fw.nn.Linear(1, 1)
+    net, calls = fw.nn.Sequential(layer), []
+    layer.register_state_dict_pre_hook(lambda module, *rest: calls.append(rest))
+    layer.register_state_dict_post_hook(to_file)
+    layer._register_load_state_dict_pre_hook(from_file)
+    layer.register_load_state_dict_pre_hook(lambda module, *rest: calls.append(module))
+    with net.register_load_state_dict_post_hook(lambda module, keys: keys.missing_keys.clear()):
+        assert list(net.state_dict()) == ["0.bias", "0.w"]
+        net.load_state_dict({"0.w": fw.ones(1, 1)})
+    assert (layer.weight.tolist(), calls) == ([[2]], [("0.", False), layer])
+    assert net.load_state_dict({"0.w": fw.ones(1, 1)}, strict=False).missing_keys == ["0.bias"]
+
+    with net._register_state_dict_hook(lambda module, state, *rest: len(state)):
+        assert net.state_dict() == 2
+    net.register_state_dict_post_hook(lambda module, state, *rest: state)
+    with pytest.raises(RuntimeError):
+        net.state_dict()
+
+
+def test_a_number_that_was_saved_as_a_vector():
+    layer = nn.BatchNorm1d(2)
+    layer.load_state_dict({"num_batches_tracked": rl.tensor([7])}, strict=False)
+    assert layer.num_batches_tracked.tolist() == 7

@@ -5,15 +5,24 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Sized, ValuesView
-from typing import Any, Self, overload
+from collections.abc import (
+    Callable,
+    ItemsView,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    Sized,
+    ValuesView,
+)
+from typing import Any, Self, TypeAlias, overload
 
 from rushlight.nn.modules._registry import Registry
 from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 
 def _position(container: Sized, index: int) -> int:
@@ -259,15 +268,130 @@ class ParameterList(Module):
         return self
 
     def _store(self, position: int, value: Any) -> None:
-        if isinstance(value, Tensor) and not isinstance(value, Parameter):
-            value = Parameter(value)
-        setattr(self, str(position), value)
+        setattr(self, str(position), _as_parameter(value))
 
     def extra_repr(self) -> str:
         return "\n".join(f"  ({position}): {_summary(item)}" for position, item in enumerate(self))
 
 
-def _summary(item: object) -> str:
+class ParameterDict(Module):
+    """A dictionary whose tensors become registered parameters. Other items are held as they are.
+
+    A plain `dict` is taken in the order of its sorted keys, as PyTorch takes it.
+    """
+
+    def __init__(self, parameters: _Items | None = None) -> None:
+        super().__init__()
+        self._keys: dict[str, None] = {}
+        if parameters is not None:
+            self.update(parameters)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._keys)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if not isinstance(key, str):
+            raise TypeError(f"ParameterDict: a key must be a string, not {key!r}")
+        setattr(self, key, _as_parameter(value))
+        self._keys[key] = None
+
+    def __delitem__(self, key: str) -> None:
+        del self._keys[key]
+        delattr(self, key)
+
+    def __or__(self, other: _Items) -> ParameterDict:
+        return self.copy().__ior__(other)
+
+    def __ror__(self, other: _Items) -> ParameterDict:
+        return ParameterDict(other).__ior__(self)
+
+    def __ior__(self, other: _Items) -> Self:
+        self.update(other)
+        return self
+
+    def keys(self) -> KeysView[str]:
+        """Return the names."""
+        return self._keys.keys()
+
+    def values(self) -> Iterator[Any]:
+        """Yield the items."""
+        return (self[key] for key in self)
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """Yield pairs of name and item."""
+        return ((key, self[key]) for key in self)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Return an item, or `default` if there is none."""
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        """Return an item, first adding `default` if there is none."""
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, parameters: _Items) -> None:
+        """Add or replace items."""
+        if isinstance(parameters, OrderedDict | ParameterDict):
+            parameters = list(parameters.items())
+        elif isinstance(parameters, Mapping):
+            parameters = sorted(parameters.items(), key=operator.itemgetter(0))
+        for key, value in parameters:
+            self[key] = value
+
+    def pop(self, key: str) -> Any:
+        """Remove and return an item."""
+        value = self[key]
+        del self[key]
+        return value
+
+    def popitem(self) -> tuple[str, Any]:
+        """Remove the last item, and return it with its name."""
+        if not self._keys:
+            raise KeyError("popitem: the ParameterDict is empty")
+        key = next(reversed(self))
+        return key, self.pop(key)
+
+    def clear(self) -> None:
+        """Remove all items."""
+        for key in list(self):
+            del self[key]
+
+    def copy(self) -> ParameterDict:
+        """Return another dictionary of the same items."""
+        return ParameterDict(self)
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """Return a new dictionary that has `default` under each key."""
+        return ParameterDict((key, default) for key in keys)
+
+    def extra_repr(self) -> str:
+        return "\n".join(f"  ({key}): {_summary(x, Tensor.type)}" for key, x in self.items())
+
+
+_Items: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]] | ParameterDict
+
+
+def _as_parameter(value: Any) -> Any:
+    is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
+    return Parameter(value) if is_plain else value
+
+
+def _summary(item: object, kind: Callable[[Tensor], object] = lambda x: x.dtype) -> str:
     if not isinstance(item, Tensor):
         return f"Object of type: {type(item).__name__}"
-    return f"Parameter containing: [{item.dtype} of size {'x'.join(map(str, item.shape))}]"
+    size, place = "x".join(map(str, item.shape)), "" if item.is_cpu else f" ({item.device})"
+    return f"Parameter containing: [{kind(item)} of size {size}{place}]"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+import builtins
 from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
 from rushlight.autograd import no_grad
@@ -12,25 +13,42 @@ from rushlight.dtypes import bfloat16, dtype as DType, float16, float32, float64
 from rushlight.engine import profiler
 from rushlight.engine.flush import at_boundary
 from rushlight.engine.node import local
+from rushlight.engine.trace import traces
 from rushlight.nn._arguments import DeviceLike, MemoryFormatLike
-from rushlight.nn.modules._hooks import Hook, RemovableHandle, add_hook, call_with_hooks
+from rushlight.nn.modules import _hooks, _state
+from rushlight.nn.modules._calling import call_with_hooks
+from rushlight.nn.modules._hooks import (
+    Hook,
+    Hooks,
+    global_hooks,
+    register_module_backward_hook as register_module_backward_hook,
+    register_module_buffer_registration_hook as register_module_buffer_registration_hook,
+    register_module_forward_hook as register_module_forward_hook,
+    register_module_forward_pre_hook as register_module_forward_pre_hook,
+    register_module_full_backward_hook as register_module_full_backward_hook,
+    register_module_full_backward_pre_hook as register_module_full_backward_pre_hook,
+    register_module_module_registration_hook as register_module_module_registration_hook,
+    register_module_parameter_registration_hook as register_module_parameter_registration_hook,
+    registered,
+)
 from rushlight.nn.modules._registry import Registry
-from rushlight.nn.modules._state import EXTRA_STATE, IncompatibleKeys, load_state
-from rushlight.nn.parameter import Parameter
-from rushlight.tensor import Tensor
+from rushlight.nn.parameter import Buffer, Parameter, is_lazy
+from rushlight.tensor import Tensor, factories
 
 __all__ = ["Module"]
 
 _Member = TypeVar("_Member")
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
+_NO_HOOKS: Mapping[int, Hook] = MappingProxyType({})
+_IncompatibleKeys = _state.IncompatibleKeys
 
 
 class Module:
     """A function with state: subclass it, assign its parts in `__init__`, and define `forward`.
 
-    An attribute that is a `Parameter` or another `Module` is registered on assignment. Other
-    tensors that should be saved and converted with the module go through `register_buffer`.
+    An attribute that is a `Parameter`, a `Buffer` or another `Module` is registered on assignment.
+    Other tensors that should be saved and converted with the module go through `register_buffer`.
     State that is no tensor is saved if a subclass defines `get_extra_state()` and
     `set_extra_state(state)`.
     """
@@ -43,12 +61,27 @@ class Module:
     _optional_state: ClassVar[tuple[str, ...]] = ()
     """Tensors that keep their value, without complaint, when a `state_dict` lacks them."""
 
-    def __init__(self) -> None:
+    _version: ClassVar[int] = 1
+    """Saved in a `state_dict`'s `_metadata`, for `_load_from_state_dict` to convert old ones."""
+
+    call_super_init: ClassVar[bool] = False
+    """Whether `__init__` goes on to the classes that follow `Module` among a subclass's bases."""
+
+    _state_dict_pre_hooks = _state_dict_hooks = _NO_HOOKS
+    _load_state_dict_pre_hooks = _load_state_dict_post_hooks = _NO_HOOKS
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments")
         vars(self).update({name: Registry(self) for name in _REGISTRIES})
         self.training = True
         self._non_persistent_buffers_set: set[str] = set()
-        self._forward_pre_hooks: dict[int, Hook] = {}
-        self._forward_hooks: dict[int, Hook] = {}
+        self._forward_pre_hooks: Hooks = {}
+        self._forward_hooks: Hooks = {}
+        self._backward_pre_hooks: Hooks = {}
+        self._backward_hooks: Hooks = {}
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
 
     # Calling
 
@@ -58,45 +91,36 @@ class Module:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         recording = local.recording
-        if recording.trace is not None:
-            recording.trace.calls(self)
-        recording.module_depth += 1
-        outer = profiler.enter(self) if listeners else recording.scope
+        depth = recording.module_depth
+        recording.module_depth = depth + 1
         try:
-            if self._forward_pre_hooks or self._forward_hooks:
-                output = call_with_hooks(self, args, kwargs)
+            if (
+                traces
+                or listeners
+                or global_hooks
+                or self._forward_pre_hooks
+                or self._forward_hooks
+                or self._backward_pre_hooks
+                or self._backward_hooks
+            ):
+                output = _call_watched(self, args, kwargs)
             else:
-                output = self.forward(*args, **kwargs)
+                output = self.forward(*args, **kwargs) if kwargs else self.forward(*args)
         finally:
-            recording.module_depth -= 1
-            recording.scope = outer
-        if not recording.module_depth:
+            recording.module_depth = depth
+        if not depth:
             # With history on, a backward pass is likely to follow, and its end is the better cut.
             at_boundary(recording, patience=4 if recording.grad_enabled else 1)
         return output
 
-    def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(module, args)` before `forward`. A result other than None replaces `args`.
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing: every module is compiled."""
 
-        With `with_kwargs` the call is `hook(module, args, kwargs)` and the result replaces both.
-        """
-        return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
-
-    def register_forward_hook(
-        self,
-        hook: Callable[..., Any],
-        *,
-        prepend: bool = False,
-        with_kwargs: bool = False,
-        always_call: bool = False,
-    ) -> RemovableHandle:
-        """Call `hook(module, args, output)` after `forward`. A result replaces `output`.
-
-        `with_kwargs` passes `kwargs` after `args`; `always_call` runs it even if the call fails.
-        """
-        return add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+    register_forward_pre_hook = _hooks.register_forward_pre_hook
+    register_forward_hook = _hooks.register_forward_hook
+    register_full_backward_pre_hook = _hooks.register_full_backward_pre_hook
+    register_full_backward_hook = _hooks.register_full_backward_hook
+    register_backward_hook = _hooks.register_backward_hook
 
     # Registration
 
@@ -106,13 +130,15 @@ class Module:
         self._check_name(name, self._parameters)
         if param is not None and param.grad_fn is not None:
             raise ValueError(f"parameter {name!r} must be a leaf; compute it in forward instead")
-        self._parameters[name] = param
+        self._parameters[name] = (
+            param if param is None else registered("parameter", self, name, param)
+        )
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is not trained. Only persistent buffers are in the `state_dict`."""
         self._check_member(name, tensor, Tensor)
         self._check_name(name, self._buffers)
-        self._buffers[name] = tensor
+        self._buffers[name] = registered("buffer", self, name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -122,11 +148,11 @@ class Module:
         """Add a child."""
         self._check_member(name, module, Module)
         self._check_name(name, self._modules)
-        self._modules[name] = module
+        self._modules[name] = registered("module", self, name, module)
 
     register_module = add_module
 
-    def _check_member(self, name: str, member: object, kind: type) -> None:
+    def _check_member(self, name: str, member: object, kind: builtins.type) -> None:
         owner = type(self).__name__
         if "_modules" not in vars(self):
             raise AttributeError(f"{owner}: call super().__init__() before adding {name!r}")
@@ -157,7 +183,10 @@ class Module:
         elif isinstance(value, Module) or name in attributes.get("_modules", ()):
             self._check_member(name, value, Module)
             self._vacate(name, "_modules")
-            self._modules[name] = value
+            self._modules[name] = registered("module", self, name, value)
+        elif isinstance(value, Tensor) and isinstance(value, Buffer):
+            self._vacate(name, "_buffers")
+            self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffers", ()):
             self.register_buffer(name, value, name not in self._non_persistent_buffers_set)
         else:
@@ -262,6 +291,19 @@ class Module:
             module = child
         return module
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put a module at a dotted path. With `strict`, it must replace another."""
+        if not target or not isinstance(module, Module):
+            raise ValueError(
+                f"set_submodule: needs a path and a Module, got {target!r} "
+                f"and a {type(module).__name__}"
+            )
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
+
     def get_parameter(self, target: str) -> Parameter:
         """Return the parameter at a dotted path."""
         path, _, name = target.rpartition(".")
@@ -287,43 +329,19 @@ class Module:
 
     # Saving and loading
 
-    def state_dict(
-        self,
-        *,
-        destination: dict[str, Any] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Any]:
-        """Return parameters and persistent buffers by dotted path, tied ones under every path.
-
-        They are not copies. They are detached from autograd unless `keep_vars` is set.
-        """
-        state: dict[str, Any] = OrderedDict() if destination is None else destination
-        for name, tensor in self._persistent_tensors().items():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        if hasattr(self, "get_extra_state"):
-            state[prefix + EXTRA_STATE] = self.get_extra_state()
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
-        """Copy saved values into the module's tensors or, with `assign`, replace those tensors.
-
-        A wrong shape raises RuntimeError. So does a missing or unexpected key if `strict`;
-        otherwise such keys are returned.
-        """
-        return load_state(self, state_dict, strict, assign)
-
-    def _persistent_tensors(self) -> dict[str, Tensor]:
-        return {
-            name: tensor
-            for name, tensor in [*self._parameters.items(), *self._buffers.items()]
-            if tensor is not None and name not in self._non_persistent_buffers_set
-        }
+    state_dict = _state.state_dict
+    load_state_dict = _state.load_state_dict
+    get_extra_state = _state.get_extra_state
+    set_extra_state = _state.set_extra_state
+    register_state_dict_pre_hook = _state.register_state_dict_pre_hook
+    register_state_dict_post_hook = _state.register_state_dict_post_hook
+    register_load_state_dict_pre_hook = _state.register_load_state_dict_pre_hook
+    register_load_state_dict_post_hook = _state.register_load_state_dict_post_hook
+    # Private in PyTorch too, but layers written for it override or call them.
+    _save_to_state_dict = _state.save_own_state
+    _load_from_state_dict = _state.load_own_state
+    _register_state_dict_hook = _state.register_replacing_hook
+    _register_load_state_dict_pre_hook = _state.register_loading_hook
 
     # Training
 
@@ -394,6 +412,14 @@ class Module:
         """Move all tensors to a CUDA device, by default this thread's current one."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
+    def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
+        """Put all tensors on a device without their values."""
+        return self._apply(lambda tensor: factories.empty_like(tensor, device=device), recurse)
+
+    def type(self, dst_type: DType | builtins.type | str) -> Self:
+        """Convert all tensors, integers included, to a dtype or a type such as `FloatTensor`."""
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
     def float(self) -> Self:
         """Convert floating-point tensors to float32."""
         return self._floats_to(float32)
@@ -413,18 +439,18 @@ class Module:
     def _floats_to(self, dtype: DType) -> Self:
         return self._apply(lambda x: x.to(dtype) if x.dtype.is_floating_point else x)
 
-    def _apply(self, convert: Callable[[Tensor], Tensor]) -> Self:
-        for child in self.children():
-            child._apply(convert)
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        for child in self.children() if recurse else ():
+            child._apply(fn)
         with no_grad():
             for parameter in self.parameters(recurse=False):
-                # Rebinding `data` keeps each object, which optimizers and tied layers refer to.
-                for tensor in (parameter, parameter.grad):
-                    if tensor is not None and (converted := convert(tensor)) is not tensor:
-                        tensor.data = converted
+                _convert_in_place(parameter, fn)
+                _convert_in_place(parameter.grad, fn)
         for name, buffer in self._buffers.items():
-            if buffer is not None:
-                self._buffers[name] = convert(buffer)
+            if is_lazy(buffer):
+                _convert_in_place(buffer, fn)
+            elif buffer is not None:
+                self._buffers[name] = fn(buffer)
         return self
 
     # Printing
@@ -432,6 +458,9 @@ class Module:
     def extra_repr(self) -> str:
         """Return the settings to show between the parentheses of `repr`."""
         return ""
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def _child_reprs(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]
@@ -441,7 +470,28 @@ class Module:
         body = "\n".join(filter(None, [settings, *self._child_reprs()]))
         if self._modules or "\n" in body:
             body = f"\n{body}".replace("\n", "\n  ") + "\n"
-        return f"{type(self).__name__}({body})"
+        return f"{self._get_name()}({body})"
+
+
+def _call_watched(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A call that hooks, a profile or `capture` take an interest in."""
+    recording = local.recording
+    if recording.trace is not None:
+        recording.trace.calls(module)
+        recording.trace.watches(global_hooks)
+    outer = profiler.enter(module) if listeners else recording.scope
+    try:
+        return call_with_hooks(module, args, kwargs)
+    finally:
+        recording.scope = outer
+
+
+def _convert_in_place(tensor: Tensor | None, fn: Callable[[Tensor], Tensor]) -> None:
+    """Rebinding `data` keeps the object, which optimizers and tied layers refer to."""
+    if tensor is not None:
+        old = tensor.data if is_lazy(tensor) else tensor
+        if (new := fn(old)) is not old:
+            tensor.data = new
 
 
 def _join(path: str, name: str) -> str:
