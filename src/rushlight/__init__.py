@@ -87,6 +87,7 @@ from rushlight.nn.functional import (
     pairwise_distance as pairwise_distance,
     pdist as pdist,
 )
+from rushlight.scanning import scan as scan
 from rushlight.serialization import load as load, save as save
 from rushlight.settings import settings as settings
 from rushlight.tensor import calling as _calling

@@ -110,6 +110,12 @@ class Tracer:
     def is_outside(self, tensor: Tensor) -> bool:
         return tensor._storage.born_in != self.serial
 
+    def unreadable(self) -> Exception:
+        return CaptureError(
+            f"capture: {user_line()} needs the value of a tensor, which a replay could not supply; "
+            "return the tensor from the step and read it outside"
+        )
+
     def uses(self, tensor: Tensor) -> None:
         if not self.is_outside(tensor) or tensor in self.bindings:
             return

@@ -12,7 +12,7 @@ from rushlight.compiler.refs import Buffer, Ref, Space, literal
 from rushlight.compiler.strategy import Strategy
 from rushlight.compiler.tasks import HostStep
 from rushlight.graph import control, indexing, joining, sources, views
-from rushlight.graph.elementwise import Elementwise
+from rushlight.graph.elementwise import Elementwise, add
 from rushlight.graph.primitive import Primitive, TensorType
 from rushlight.graph.program import ITEM
 from rushlight.graph.shapes import replaced
@@ -141,7 +141,7 @@ class Lowering:
         return results
 
     def _loop(self, term: Term, operands: Sequence[Ref]) -> None:
-        out, (body, carried, sequences, reverse) = self._out, term.attrs
+        out, (body, carried, sequences, reverse, summed) = self._out, term.attrs
         turns = operands[carried].shape[0]
         stacks = {
             item: out.allocate(item.dtype, item.shape)
@@ -152,6 +152,9 @@ class Lowering:
         histories = [stacks[item] for item in term.items[:carried]]
         for history, initial in zip(histories, operands, strict=False):
             out.store(history.slice(0, turns if reverse else 0, 1).drop(0), initial)
+        totals = term.items[len(term.items) - summed :]
+        for item in filter(stacks.__contains__, totals):
+            out.fill(stacks[item], 0)
         if turns == 0:
             return
         with out.repeat(turns) as counter:
@@ -175,8 +178,12 @@ class Lowering:
             inner = Lowering(out, self._strategy)
             refs = inner.run(graph, given, [result for _, result in wanted])
             for position, ((item, _), ref) in enumerate(zip(wanted, refs, strict=True)):
-                ahead = int(position < carried and not reverse)
-                self._deliver(ref, current(stacks[item], ahead))
+                if item in totals:
+                    total = stacks[item]
+                    out.map(total, add, None, (total, ref), overwrites=True)
+                else:
+                    ahead = int(position < carried and not reverse)
+                    self._deliver(ref, current(stacks[item], ahead))
 
     def _deliver(self, result: Ref, place: Ref) -> None:
         """Have a loop's body leave a result in its stack, without a copy if it can."""

@@ -20,7 +20,7 @@ from rushlight.engine import accounts, execute
 from rushlight.engine.graph import Graph, Key, number
 from rushlight.engine.node import Failure, Node, Recording, local
 from rushlight.engine.staged import contents
-from rushlight.errors import CaptureError, OutOfMemoryError, user_line
+from rushlight.errors import OutOfMemoryError
 from rushlight.graph.primitive import Array
 from rushlight.graph.program import ITEM
 from rushlight.graph.sources import INPUT
@@ -54,12 +54,9 @@ def synchronize() -> None:
 
 
 def flush(recording: Recording) -> None:
-    if recording.trace is not None:
-        raise CaptureError(
-            f"capture: {user_line()} needs the value of a tensor, which a replay could not supply; "
-            "return the tensor from the step and read it outside"
-        )
     with execute.lock:
+        if recording.trace is not None:
+            raise recording.trace.unreadable()
         recording.nbytes, recording.flushes = 0, recording.flushes + 1
         results = _run(recording) if recording.nodes else []
         if recording.borrowed:

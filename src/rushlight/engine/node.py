@@ -112,6 +112,7 @@ class Recording:
         "nodes",
         "scope",
         "trace",
+        "turns",
     )
 
     def __init__(self) -> None:
@@ -128,6 +129,8 @@ class Recording:
         #: Whom a profile, if one is open, charges for what is recorded.
         self.scope = Scope()
         self.trace: Trace | None = None
+        #: For each loop whose body is being recorded, the number of its turn, and how many it has.
+        self.turns: tuple[tuple[Node, int], ...] = ()
 
     def settle(self) -> None:
         from rushlight.engine.flush import flush  # which is built on this module

@@ -1,4 +1,4 @@
-"""What `capture` learns while it watches a step being recorded."""
+"""What `capture` and `scan` learn while they watch a function being recorded."""
 
 from __future__ import annotations
 
@@ -29,6 +29,9 @@ class Trace(Protocol):
     feeds: list[Feed]
     #: Pairs of a function and what it gave. A replay is valid only while they all give the same.
     assumptions: list[tuple[Callable[[], object], object]]
+
+    def unreadable(self) -> Exception:
+        """The error for a step that needs a value."""
 
     def uses(self, tensor: Any) -> None:
         """The step is about to read, write or take a view of a tensor."""

@@ -18,6 +18,8 @@ class Loop(NamedTuple):
     carried: int
     sequences: int
     reverse: bool
+    #: So many of the outputs, the last ones, are added up over the turns and not stacked.
+    totals: int = 0
 
 
 def loop(
@@ -60,7 +62,9 @@ def _loop_type(attrs: Loop, *operands: TensorType) -> list[TensorType]:
         )
     )
     histories = [TensorType((turns + 1, *each.shape), each.dtype) for each in carried]
-    return histories + [TensorType((turns, *each.shape), each.dtype) for each in outputs]
+    stacked = len(outputs) - attrs.totals
+    stacks = [TensorType((turns, *each.shape), each.dtype) for each in outputs[:stacked]]
+    return histories + stacks + [each.type for each in outputs[stacked:]]
 
 
 #: Each back end runs this itself, since its body is not an array.

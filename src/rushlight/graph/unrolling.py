@@ -1,5 +1,7 @@
 """A loop as the plain steps of all its turns."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 
 from rushlight.graph.control import LOOP, Loop
@@ -15,7 +17,7 @@ def _joined(rows: Sequence[Value]) -> Value:
 def unrolled(
     attrs: Loop, operands: Sequence[Value], join: Callable[[Sequence[Value]], Value] = _joined
 ) -> tuple[Value, ...]:
-    body, carried, sequences, reverse = attrs
+    body, carried, sequences, reverse, totals = attrs
     types = LOOP.infer(attrs, *(each.type for each in operands))
     assert isinstance(types, list)
     state, constants = operands[:carried], operands[carried + sequences :]
@@ -31,4 +33,8 @@ def unrolled(
         rows = [each.reshape((1, *each.shape)) for each in entries[::direction]]
         return join(rows) if rows else operands[0].literal(0, of.dtype).expand(of.shape)
 
-    return tuple(map(stacked, stacks, types))
+    def summed(entries: Sequence[Value], of: TensorType) -> Value:
+        return functools.reduce(operator.add, entries) if entries else stacked(entries, of)
+
+    count = len(types) - totals
+    return (*map(stacked, stacks[:count], types), *map(summed, stacks[count:], types[count:]))

@@ -18,7 +18,17 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 #: Importing a submodule binds its name in the package, and these are not for users.
-_INTERNAL = ("caching", "compiler", "dtypes", "engine", "errors", "graph", "ir", "trees")
+_INTERNAL = (
+    "caching",
+    "compiler",
+    "dtypes",
+    "engine",
+    "errors",
+    "graph",
+    "ir",
+    "scanning",
+    "trees",
+)
 #: NumPy's keywords, and those of PyTorch's overloads where one parameter serves them all.
 _SYNONYMS = {
     "axis": "dim",

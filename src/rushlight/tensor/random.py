@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rushlight import dtypes
 from rushlight.engine.checks import require_nonzero
-from rushlight.engine.node import Node, placed
+from rushlight.engine.node import Node, local, placed
 from rushlight.engine.trace import assumed, fed
 from rushlight.graph import elementwise, random
 from rushlight.graph.complex import make_complex
@@ -56,8 +56,13 @@ class Draw(NamedTuple):
             stream = default_generator if device == HOST else assumed(lambda: stream_of(device))
         if not isinstance(stream, Generator):
             raise TypeError(f"generator must be a rushlight.Generator, not {type(stream).__name__}")
-        (first,) = fed(lambda: stream._take(count), dtypes.int64, advances=stream)
-        positions: Value = placed(Node().iota(count).reshape(self.shape) + first, device)
+        offset, total = None, count
+        for number, turns in local.recording.turns:  # each turn of a scan draws its own
+            offset = number * number.extent(total) + (offset or 0)
+            total *= turns
+        (first,) = fed(lambda: stream._take(total), dtypes.int64, advances=stream)
+        start = first if offset is None else first + offset
+        positions: Value = placed(Node().iota(count).reshape(self.shape) + start, device)
         return positions
 
     def uniform(self, dtype: dtypes.dtype) -> Value:

@@ -53,10 +53,10 @@ class _Computed(Value):
 
 
 def _loop(attrs: Loop, arrays: Sequence[Array]) -> tuple[Array, ...]:
-    body, carried, sequences, reverse = attrs
+    body, carried, sequences, reverse, totals = attrs
     types = LOOP.infer(attrs, *(_Computed(each).type for each in arrays))
     assert isinstance(types, list)
-    stacks = [np.empty(each.shape, each.dtype.numpy) for each in types]
+    stacks = [np.zeros(each.shape, each.dtype.numpy) for each in types]
     histories, turns = stacks[:carried], len(arrays[carried])
     for history, initial in zip(histories, arrays, strict=False):
         history[turns if reverse else 0] = initial
@@ -66,8 +66,11 @@ def _loop(attrs: Loop, arrays: Sequence[Array]) -> tuple[Array, ...]:
         results: Any = body(*map(_Computed, (*state, *slices, *arrays[carried + sequences :])))
         for history, result in zip(histories, results[0], strict=True):
             history[turn + (not reverse)] = result.array
-        for stack, result in zip(stacks[carried:], results[1], strict=True):
-            stack[turn] = result.array
+        for n, result in enumerate(results[1], carried):
+            if n < len(stacks) - totals:
+                stacks[n][turn] = result.array
+            else:
+                stacks[n] += result.array
     return tuple(stacks)
 
 

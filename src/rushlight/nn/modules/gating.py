@@ -1,3 +1,0 @@
-"""Activations with parameters or thresholds."""
-
-__all__: list[str] = []
