@@ -288,3 +288,9 @@ def test_arguments_reach_a_later_base_only_if_asked(fw):
         Both("rush")
     Both.call_super_init = True
     assert Both("rush").name == "rush"
+
+
+def test_sharing_memory():
+    layer = nn.BatchNorm1d(2)
+    assert layer.share_memory() is layer
+    assert all(each.is_shared() for each in layer.state_dict().values())

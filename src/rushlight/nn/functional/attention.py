@@ -6,7 +6,7 @@ from rushlight import dtypes
 from rushlight.graph.attention import ATTENTION, Attention
 from rushlight.graph.shapes import broadcast
 from rushlight.nn.functional._shared import widened
-from rushlight.nn.functional.activation import dropout_mask
+from rushlight.nn.functional.dropouts import dropout_mask
 from rushlight.tensor import Tensor, dispatch, factories, promotion, viewing
 
 __all__ = ["scaled_dot_product_attention"]

@@ -7,7 +7,7 @@ from rushlight.graph.control import Complaint
 from rushlight.graph.products import LINEAR
 from rushlight.tensor import Tensor, arguments, dispatch, promotion
 
-__all__ = ["linear", "one_hot"]
+__all__ = ["bilinear", "linear", "one_hot"]
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -19,6 +19,19 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return dispatch.apply(LINEAR, operands)
     product = input @ weight.t()
     return product if bias is None else product.add_(bias)
+
+
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input1 @ weight[k] @ input2 + bias[k]`, from (..., in1) and (..., in2) to (..., out)."""
+    promotion.require_same_dtype("bilinear", input1, input2, weight)
+    a, b, w = input1._shape, input2._shape, weight._shape
+    fits = len(a) == len(b) and a[:-1] == b[:-1] and len(w) == 3 and w[1:] == a[-1:] + b[-1:]
+    if not fits or (bias is not None and bias._shape != w[:1]):
+        shown = "" if bias is None else f" and bias {bias._shape}"
+        raise RuntimeError(f"bilinear: inputs {a} and {b} do not fit weight {w}{shown}")
+    rows = linear(input2, weight.flatten(0, 1)).unflatten(-1, w[:2])
+    product = (rows * input1.unsqueeze(-2)).sum(-1, dtype=weight.dtype)
+    return product if bias is None else product + bias
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:

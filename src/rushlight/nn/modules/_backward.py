@@ -22,13 +22,12 @@ class _Tap(Function):
     """The identity on some values, whose gradients pass through a function together."""
 
     @staticmethod
-    def forward(
-        ctx: Any, listener: _Listener, copies: bool, fills: bool, *values: Tensor | None
-    ) -> Any:
+    def forward(ctx: Any, listener: _Listener, copies: bool, fills: bool, *values: Any) -> Any:
         ctx.listener = listener
         ctx.set_materialize_grads(fills)
+        ctx.mark_non_differentiable(*(x for x in values if x is not None and not x.requires_grad))
         # What a Function hands on may not be written to, but a copy may.
-        return tuple(x.clone() if copies and x is not None else x for x in values)
+        return tuple(x.clone() if copies and _has_history(x) else x for x in values)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> Any:
@@ -81,8 +80,8 @@ class HookedCall:
         """With `fills`, the listener gets zeros and not None for a value that went unused."""
         if not any(map(_has_history, values)):
             return values
-        tracked = (x if _has_history(x) else None for x in values)
-        results = _Tap.apply(listener, self._allows_writes, fills, *tracked)
+        tensors = (x if isinstance(x, Tensor) and x._sparse is None else None for x in values)
+        results = _Tap.apply(listener, self._allows_writes, fills, *tensors)
         return tuple(x if new is None else new for x, new in zip(values, results, strict=True))
 
     def _written_back(self, outputs: Sequence[Any], tapped: Sequence[Any]) -> list[Any]:

@@ -412,6 +412,12 @@ class Module:
         """Move all tensors to a CUDA device, by default this thread's current one."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
+    def share_memory(self) -> Self:
+        """Move all tensors to memory that other processes can be given."""
+        if any(map(is_lazy, (*self.parameters(), *self.buffers()))):
+            raise RuntimeError("share_memory: a lazy layer has no values yet; call it once first")
+        return self._apply(lambda tensor: tensor.share_memory_())
+
     def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
         """Put all tensors on a device without their values."""
         return self._apply(lambda tensor: factories.empty_like(tensor, device=device), recurse)
