@@ -9,13 +9,12 @@ import torch
 import rushlight as rl
 from rushlight.engine.node import local
 
-NAMES = ["SGD", "Adam", "AdamW", "Adagrad"]
+NAMES = ["SGD", "Adam", "AdamW", "Adagrad", "RMSprop", "Adadelta", "Adamax"]
+NAMES += ["NAdam", "RAdam", "ASGD", "Rprop"]
 
 
-def _step_sparsely(framework, name, **options):
-    table = framework.nn.Embedding(3, 2, sparse=True)
-    table(framework.tensor([1])).sum().backward()
-    getattr(framework.optim, name)(table.parameters(), **options).step()
+def _step(optimizer, p):
+    optimizer.step(lambda: p.sum().backward() or p.sum().item())
 
 
 def _load(framework, saved, current):
@@ -42,8 +41,14 @@ MISTAKES = {
     "negative decay": lambda f, p: f.optim.AdamW([p], weight_decay=-1),
     "negative rate decay": lambda f, p: f.optim.Adagrad([p], lr_decay=-1),
     "negative accumulator": lambda f, p: f.optim.Adagrad([p], initial_accumulator_value=-1),
-    "sparse Adam": lambda f, p: _step_sparsely(f, "Adam"),
-    "sparse Adagrad with decay": lambda f, p: _step_sparsely(f, "Adagrad", weight_decay=0.1),
+    "negative alpha": lambda f, p: f.optim.RMSprop([p], alpha=-1),
+    "rho above one": lambda f, p: f.optim.Adadelta([p], rho=2),
+    "etas in the wrong order": lambda f, p: f.optim.Rprop([p], etas=(1.2, 0.5)),
+    "SparseAdam without eps": lambda f, p: f.optim.SparseAdam([p], eps=0),
+    "SparseAdam on complex numbers": lambda f, p: f.optim.SparseAdam([f.ones(1) * 1j]),
+    "SparseAdam on a dense gradient": lambda f, p: _step(f.optim.SparseAdam([p]), p),
+    "LBFGS with groups": lambda f, p: f.optim.LBFGS([{"params": [p]}, {"params": []}]),
+    "LBFGS with another search": lambda f, p: _step(f.optim.LBFGS([p], line_search_fn="x"), p),
     "other groups saved": lambda f, p: _load(f, [{"params": [p]}, {"params": []}], [p]),
     "other sizes saved": lambda f, p: _load(f, [p, f.ones(1)], [p]),
     "no step": lambda f, p: f.optim.Optimizer([p], {}).step(),
@@ -78,7 +83,7 @@ def test_a_repeated_parameter_warns():
         rl.optim.SGD([rl.ones(1)] * 2)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "SparseAdam", "LBFGS"])
 def test_defaults_names_and_printing(name):
     ours, theirs = (
         getattr(f.optim, name)(f.nn.Linear(2, 2).named_parameters()) for f in (rl, torch)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import rushlight as rl
+from optim.agreement import assert_agree, assert_same, carried_over
 
 STEPS = 6
 SHAPES = [(3, 7), (17,), ()]
@@ -28,6 +29,30 @@ CASES = [
     ("Adagrad", {"lr_decay": 0.3, "initial_accumulator_value": 0.5, "eps": 0.01}),
     ("Adagrad", {"weight_decay": 0.2, "maximize": True}),
 ]
+#: Each has one case for every engine, and the others for the interpreter.
+FURTHER = {
+    "RMSprop": [
+        {"momentum": 0.5, "centered": True, "weight_decay": 0.1, "maximize": True},
+        {},
+        {"momentum": 0.5, "alpha": 0.7, "eps": 0.01},
+        {"centered": True},
+    ],
+    "Adadelta": [{"rho": 0.5, "eps": 0.01, "weight_decay": 0.1, "maximize": True}, {}],
+    "Adamax": [{"betas": (0.5, 0.6), "eps": 0.01, "weight_decay": 0.1, "maximize": True}, {}],
+    "NAdam": [
+        {"momentum_decay": 0.5, "weight_decay": 0.1, "decoupled_weight_decay": True},
+        {},
+        {"betas": (0.0, 0.5), "weight_decay": 0.1, "maximize": True},
+    ],
+    "RAdam": [
+        {"betas": (0.5, 0.99999), "weight_decay": 0.1, "maximize": True},
+        {},
+        {"betas": (0.5, 0.9), "weight_decay": 0.1, "decoupled_weight_decay": True},
+        {"betas": (0.0, 0.0)},
+    ],
+    "ASGD": [{"lambd": 0.1, "alpha": 0.5, "t0": 2, "weight_decay": 0.1, "maximize": True}, {}],
+    "Rprop": [{"etas": (0.3, 2.0), "step_sizes": (0.05, 0.3), "maximize": True}, {}],
+}
 EACH_KIND = [
     ("SGD", {"momentum": 0.9}),
     ("Adam", {}),
@@ -49,40 +74,49 @@ def _descend(framework, optimizer, params, steps=range(STEPS), between=lambda n:
         # The last parameter sits out every other step, the first included.
         for p in params if n % 2 else params[:-1]:
             target = framework.tensor(rng.standard_normal(tuple(p.shape)), dtype=p.dtype)
-            (p - target).square().sum().backward()
+            (p - target).abs().square().sum().backward()
         between(n)
         optimizer.step()
     return params, optimizer.state_dict()
 
 
-def _assert_same(ours, theirs):
-    if isinstance(theirs, torch.Tensor):
-        a, b = (each.detach().to_dense().cpu().numpy() for each in (ours, theirs))
-        tolerance = 1e-12 if b.dtype == np.float64 else 1e-5
-        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance / 10, strict=True)
-    elif isinstance(theirs, dict):
-        assert list(ours) == list(theirs)
-        _assert_same(list(ours.values()), list(theirs.values()))
-    elif isinstance(theirs, list | tuple):
-        for a, b in zip(ours, theirs, strict=True):
-            _assert_same(a, b)
-    else:
-        assert ours == theirs
+def _assert_steps_agree(name, options, dtype):
+    def script(framework):
+        params = _parameters(framework, dtype)
+        return _descend(framework, getattr(framework.optim, name)(params, 0.1, **options), params)
 
-
-def _assert_agree(script):
-    with torch.sparse.check_sparse_tensor_invariants(False):
-        _assert_same(script(rl), script(torch))
+    assert_agree(script)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(("name", "options"), CASES, ids=str)
 def test_options(engine, name, options, dtype):
-    def script(framework):
-        params = _parameters(framework, dtype)
-        return _descend(framework, getattr(framework.optim, name)(params, 0.1, **options), params)
+    _assert_steps_agree(name, options, dtype)
 
-    _assert_agree(script)
+
+@pytest.mark.parametrize("name", FURTHER)
+def test_further_optimizers(engine, name):
+    _assert_steps_agree(name, FURTHER[name][0], "float32")
+
+
+@pytest.mark.parametrize("name", FURTHER)
+def test_further_options(name):
+    for options in FURTHER[name]:
+        _assert_steps_agree(name, options, "float32")
+        _assert_steps_agree(name, options, "complex64")
+
+
+@pytest.mark.parametrize("name", ["SGD", "AdamW", "Adagrad", *FURTHER])
+@pytest.mark.parametrize(("first", "second"), [(rl, torch), (torch, rl)], ids=["out", "in"])
+def test_a_saved_state_passes_between_the_frameworks(name, first, second):
+    options = FURTHER.get(name, [{}])[0] if name != "SGD" else {"momentum": 0.5}
+    params = _parameters(first)
+    optimizer = getattr(first.optim, name)(params, 0.1, **options)
+    resumed, saved = carried_over(_descend(first, optimizer, params, range(3)), first, second)
+    fresh = getattr(second.optim, name)(resumed)
+    fresh.load_state_dict(saved)
+    _descend(second, fresh, resumed, range(3, 6))
+    assert_same(resumed, _descend(first, optimizer, params, range(3, 6))[0])
 
 
 @pytest.mark.parametrize(("name", "options"), EACH_KIND, ids=str)
@@ -99,7 +133,7 @@ def test_groups_that_differ_change_and_grow(engine, name, options):
 
         return _descend(framework, optimizer, [a, b, c], between=between)
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 @pytest.mark.parametrize(("name", "options"), EACH_KIND, ids=str)
@@ -112,7 +146,7 @@ def test_mixed_dtypes_strides_and_a_rate_in_a_tensor(engine, name, options):
         state = optimizer.state[matrix].values()
         return params[0], params[1].float(), [each.stride() for each in (matrix, *state)]
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 @pytest.mark.parametrize(("name", "options"), EACH_KIND, ids=str)
@@ -131,7 +165,7 @@ def test_clipping_by_hand(engine, name, options):
         optimizer = getattr(framework.optim, name)(params, 0.1, **options)
         return _descend(framework, optimizer, params, between=clip), [p.grad for p in params]
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +195,7 @@ def test_sparse_gradients_with_repeated_ids(engine, name, options, set_to_none):
             optimizer.step()
         return table, optimizer.state_dict()
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 @pytest.mark.parametrize(("name", "options"), EACH_KIND, ids=str)
@@ -189,7 +223,7 @@ def test_loading_converts_state_to_the_parameters_dtype(name, options):
         optimizer.load_state_dict(_descend(framework, make(narrow, 0.1, **options), narrow)[1])
         return {key: str(x.dtype).split(".")[1] for key, x in optimizer.state[wide[0]].items()}
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 def test_a_closure_runs_with_history_and_its_loss_is_returned(engine):
@@ -206,7 +240,7 @@ def test_a_closure_runs_with_history_and_its_loss_is_returned(engine):
         with framework.no_grad():
             return [optimizer.step(closure) for _ in range(STEPS)], optimizer.step(), p
 
-    _assert_agree(script)
+    assert_agree(script)
 
 
 def test_subclasses_with_steps_written_by_hand(engine):
@@ -231,4 +265,4 @@ def test_subclasses_with_steps_written_by_hand(engine):
         runs = ((kind, _parameters(framework)) for kind in (Lion, Warming))
         return [_descend(framework, kind(params), params) for kind, params in runs]
 
-    _assert_agree(script)
+    assert_agree(script)

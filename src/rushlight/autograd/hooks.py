@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +12,8 @@ from rushlight.autograd import backprop
 from rushlight.autograd.grad_mode import is_grad_enabled, set_grad_enabled
 from rushlight.autograd.tape import Entry
 from rushlight.autograd.tracked import as_tensor, as_value
+from rushlight.engine import flush
+from rushlight.engine.node import local
 from rushlight.engine.trace import current_trace
 from rushlight.tensor import core, dispatch, row_sparse
 
@@ -18,6 +21,20 @@ if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
 
 _ids = itertools.count()
+
+
+class _Accumulation(threading.local):
+    #: Whether this thread is in a hook that runs after accumulation.
+    in_hook = False
+
+
+_accumulation = _Accumulation()
+
+
+def end_step() -> None:
+    """Run what is pending, unless a backward pass is calling a hook for each of its leaves."""
+    if not _accumulation.in_hook:
+        flush.end_step(local.recording)
 
 
 class RemovableHandle:
@@ -65,10 +82,14 @@ class Hooks:
         return g
 
     def after_accumulating(self, leaf: Tensor, *, with_history: bool) -> None:
-        with set_grad_enabled(with_history):
-            for hook in list(self.on_accumulation.values()):
-                if hook(leaf) is not None:
-                    raise RuntimeError("a hook that runs after accumulation must return None")
+        outer, _accumulation.in_hook = _accumulation.in_hook, True
+        try:
+            with set_grad_enabled(with_history):
+                for hook in list(self.on_accumulation.values()):
+                    if hook(leaf) is not None:
+                        raise RuntimeError("a hook that runs after accumulation must return None")
+        finally:
+            _accumulation.in_hook = outer
 
 
 def _checked(result: object, given: Tensor) -> Tensor:
@@ -92,14 +113,20 @@ def _hooks_of(name: str, tensor: Tensor) -> Hooks:
     return hooks
 
 
-def _add(hooks: dict[int, Any], hook: Callable[[Tensor], Any]) -> RemovableHandle:
+def add_hook(
+    hooks: dict[int, Any], hook: Callable[..., Any], *, prepend: bool = False
+) -> RemovableHandle:
+    """Put a hook last or first among some that run in order."""
+    later = list(hooks) if prepend else []
     hooks[key := next(_ids)] = hook
+    for each in later:
+        hooks[each] = hooks.pop(each)
     return RemovableHandle(hooks, key)
 
 
 def register_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient in each backward pass. It may return another."""
-    return _add(_hooks_of("register_hook", tensor).on_arrival, hook)
+    return add_hook(_hooks_of("register_hook", tensor).on_arrival, hook)
 
 
 def register_post_accumulate_grad_hook(
@@ -108,7 +135,7 @@ def register_post_accumulate_grad_hook(
     """Call `hook` with this leaf, each time that `backward` has added to its `grad`."""
     if not tensor.is_leaf:
         raise RuntimeError("register_post_accumulate_grad_hook: this tensor is not a leaf")
-    return _add(_hooks_of("register_post_accumulate_grad_hook", tensor).on_accumulation, hook)
+    return add_hook(_hooks_of("register_post_accumulate_grad_hook", tensor).on_accumulation, hook)
 
 
 def retain_grad(tensor: Tensor) -> None:

@@ -1,13 +1,15 @@
 """Optimizers' updates of one parameter, each recorded whole and fused into one pass.
 
 The operands are the gradient, then the parameter and its state, then scalars. The results are the
-new parameter and state.
+new parameter and state. A sparse gradient is given as its rows, with their numbers last of all.
 """
 
-from typing import Any, Literal, NamedTuple
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-from rushlight.graph.elementwise import expm1, maximum, sqrt
-from rushlight.graph.indexing import gather, scatter_add
+from rushlight.graph.elementwise import absolute, exp, expm1, maximum, minimum, power, sqrt, where
+from rushlight.graph.indexing import SCATTER, gather, scatter_add
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive, TensorType
 from rushlight.graph.value import Value
@@ -16,76 +18,193 @@ from rushlight.graph.value import Value
 class Options(NamedTuple):
     """What changes the arithmetic, and so cannot be a run-time scalar."""
 
-    #: How many operands are replaced: the parameter and its state.
-    updated: int
+    #: The names of the tensors that are replaced along with the parameter, in their order.
+    state: tuple[str, ...]
     maximize: bool = False
     decay: Literal["none", "coupled", "decoupled"] = "none"
     nesterov: bool = False
+    is_sparse: bool = False
+
+
+_Results = tuple[Value, ...]
+_Rule = Callable[..., _Results]
+
+UPDATES: list[Primitive] = []
 
 
 def _update_type(options: Options, _: TensorType, *operands: TensorType) -> list[TensorType]:
-    return list(operands[: options.updated])
+    return list(operands[: 1 + len(options.state)])
 
 
-def _descent(options: Options, g: Value, p: Value, decay: Value) -> Value:
-    g = -g if options.maximize else g
-    return g + decay * p if options.decay == "coupled" else g
+def _define(name: str, rule: _Rule) -> Primitive:
+    """An update from its elementwise rule, which sees the gradient after weight decay.
+
+    The first scalar is the decay: a coefficient if it is coupled, and otherwise a factor.
+    """
+
+    def dense(options: Options, g: Value, p: Value, *rest: Value) -> _Results:
+        count = len(options.state)
+        state, (decay, *scalars) = rest[:count], rest[count:]
+        g = -g if options.maximize else g
+        g = g + decay * p if options.decay == "coupled" else g
+        p = p * decay if options.decay == "decoupled" else p
+        return rule(options, g, p, *state, *scalars)
+
+    def either(options: Options, *operands: Value) -> _Results:
+        return (
+            _on_rows(dense, options, *operands) if options.is_sparse else dense(options, *operands)
+        )
+
+    UPDATES.append(Primitive(name, _update_type, decomposition=either))
+    return UPDATES[-1]
 
 
-def _sgd(options: Options, g: Value, p: Value, *rest: Value) -> tuple[Value, ...]:
-    *state, lr, decay, momentum, kept = rest
-    g = _descent(options, g, p, decay)
+def _on_rows(rule: _Rule, options: Options, rows: Value, *rest: Value) -> _Results:
+    """Apply a rule to the rows that a gradient names, and leave all others as they are."""
+    *operands, ids = rest
+    column, dense = (ids.numel, 1), rows.shape[1:]
+    width = math.prod(dense)
+    height = math.prod(operands[0].shape[: len(operands[0].shape) - len(dense)])
+    # The rules are not linear, so each place where an id appears gets the sum of all its rows.
+    # Those places then compute and write the same result, and no shape depends on the data.
+    first, ids = FIRST_OCCURRENCE(ids).reshape(column), ids.reshape(column)
+    rows = rows.reshape((ids.numel, width))
+    g = gather(scatter_add(rows.zeros(rows.shape), 0, first, rows), 0, first)
+    tables = [x.reshape((height, width)) if x.shape else x for x in operands]
+    results = rule(options, g, *(gather(x, 0, ids) if x.shape else x for x in tables))
+    return tuple(
+        SCATTER(table, ids, new, attrs=0).reshape(old.shape) if old.shape else new
+        for old, table, new in zip(operands, tables, results, strict=False)
+    )
+
+
+def _unbiasing(step: Value, log_beta: Value) -> Value:
+    """1 - beta^step. Written so, it is accurate without float64, which some devices lack."""
+    return -expm1(step.cast(log_beta.dtype) * log_beta)
+
+
+def _moments(
+    g: Value, mean: Value, square: Value, new1: Value, kept2: Value, new2: Value
+) -> tuple[Value, Value]:
+    return mean + new1 * (g - mean), square * kept2 + new2 * g * g
+
+
+def _sgd(options: Options, g: Value, p: Value, *rest: Value) -> _Results:
+    *state, lr, momentum, kept = rest
     if not state:
         return (p - lr * g,)
     velocity = state[0] * momentum + kept * g
     return p - lr * (g + momentum * velocity if options.nesterov else velocity), velocity
 
 
-def _adam(
-    options: Options, g: Value, p: Value, step: Value, mean: Value, square: Value, *rest: Value
-) -> tuple[Value, ...]:
-    *highest, decay, new1, kept2, new2, eps, lr, log_beta1, log_beta2 = rest
-    step = step + 1
-    # Written so, 1 - beta^step is accurate without float64, which some devices lack.
-    step_size = lr / -expm1(step.cast(p.dtype) * log_beta1)
-    correction = 1 / sqrt(-expm1(step.cast(p.dtype) * log_beta2))
-    g = _descent(options, g, p, decay)
-    mean, square = mean + new1 * (g - mean), square * kept2 + new2 * g * g
-    highest = [maximum(each, square) for each in highest]
-    spread = sqrt(highest[0] if highest else square) * correction + eps
-    p = p * decay if options.decay == "decoupled" else p
-    return p - step_size * mean / spread, step, mean, square, *highest
-
-
-def _adagrad_rate(step: Value, lr: Value, lr_decay: Value) -> Value:
-    return lr / (1 + step.cast(lr.dtype) * lr_decay)
-
-
-def _adagrad(
-    options: Options, g: Value, p: Value, step: Value, total: Value, *scalars: Value
-) -> tuple[Value, ...]:
-    decay, eps, lr, lr_decay = scalars
-    rate, g = _adagrad_rate(step, lr, lr_decay), _descent(options, g, p, decay)
-    total = total + g * g
+def _adagrad(_: Options, g: Value, p: Value, step: Value, total: Value, *rest: Value) -> _Results:
+    eps, lr, lr_decay = rest
+    rate, total = lr / (1 + step.cast(lr.dtype) * lr_decay), total + g * g
     return p - rate * g / (sqrt(total) + eps), step + 1, total
 
 
-def _sparse_adagrad(
-    options: Options, rows: Value, p: Value, step: Value, total: Value, *rest: Any
-) -> tuple[Value, ...]:
-    ids, _, eps, lr, lr_decay = rest
-    # The update is not linear, so each id's rows are summed first, into the place where it first
-    # appears. Its other places hold zeros and change nothing, which keeps all shapes fixed.
-    column = (ids.numel, 1)
-    g = scatter_add(rows.zeros(rows.shape), 0, FIRST_OCCURRENCE(ids).reshape(column), rows)
-    ids, rate = ids.reshape(column), _adagrad_rate(step, lr, lr_decay)
-    total = scatter_add(total, 0, ids, g * g)
-    change = rate * (g if options.maximize else -g) / (sqrt(gather(total, 0, ids)) + eps)
-    return scatter_add(p, 0, ids, change), step + 1, total
+def _rmsprop(options: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    square, *optional, lr, eps, kept, new, momentum = rest
+    variance = square = square * kept + new * g * g
+    if "grad_avg" in options.state:
+        mean = optional[-1] = optional[-1] + new * (g - optional[-1])
+        variance = square - mean * mean
+    change = g / (sqrt(variance) + eps)
+    if "momentum_buffer" in options.state:
+        change = optional[0] = optional[0] * momentum + change
+    return p - lr * change, step + 1, square, *optional
 
 
-SGD = Primitive("sgd", _update_type, decomposition=_sgd)
-ADAM = Primitive("adam", _update_type, decomposition=_adam)
-ADAGRAD = Primitive("adagrad", _update_type, decomposition=_adagrad)
-SPARSE_ADAGRAD = Primitive("sparse_adagrad", _update_type, decomposition=_sparse_adagrad)
-UPDATES = SGD, ADAM, ADAGRAD, SPARSE_ADAGRAD
+def _adadelta(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    square, moved, lr, eps, kept, new = rest
+    square = square * kept + new * g * g
+    change = sqrt(moved + eps) / sqrt(square + eps) * g
+    return p - lr * change, step + 1, square, moved * kept + new * change * change
+
+
+def _adam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    mean, square, *highest, new1, kept2, new2, eps, lr, log_beta1, log_beta2 = rest
+    step = step + 1
+    step_size, correction = lr / _unbiasing(step, log_beta1), 1 / sqrt(_unbiasing(step, log_beta2))
+    mean, square = _moments(g, mean, square, new1, kept2, new2)
+    highest = [maximum(each, square) for each in highest]
+    spread = sqrt(highest[0] if highest else square) * correction + eps
+    return p - step_size * mean / spread, step, mean, square, *highest
+
+
+def _sparse_adam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    """Adam, with `eps` added before the second moment is unbiased."""
+    mean, square, new1, kept2, new2, eps, lr, log_beta1, log_beta2 = rest
+    step = step + 1
+    step_size = lr * sqrt(_unbiasing(step, log_beta2)) / _unbiasing(step, log_beta1)
+    mean, square = _moments(g, mean, square, new1, kept2, new2)
+    return p - step_size * mean / (sqrt(square) + eps), step, mean, square
+
+
+def _adamax(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    mean, peak, new1, kept2, _new2, eps, lr, log_beta1, _log_beta2 = rest
+    step = step + 1
+    mean, peak = mean + new1 * (g - mean), maximum(peak * kept2, absolute(g) + eps)
+    return p - lr / _unbiasing(step, log_beta1) * mean / peak, step, mean, peak
+
+
+def _nadam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    product, mean, square, new1, kept2, new2, eps, lr, _log_beta1, log_beta2, beta1, fading = rest
+    step = step + 1
+    now, then = (beta1 * (1 - 0.5 * exp(t.cast(p.dtype) * fading)) for t in (step, step + 1))
+    so_far = product.cast(p.dtype) * now
+    mean, square = _moments(g, mean, square, new1, kept2, new2)
+    of_gradient, of_mean = lr * (1 - now) / (1 - so_far), lr * then / (1 - so_far * then)
+    spread = sqrt(square / _unbiasing(step, log_beta2)) + eps
+    p = p - (of_gradient * g + of_mean * mean) / spread
+    return p, step, so_far.cast(product.dtype), mean, square
+
+
+def _shortfall(x: Value) -> Value:
+    """1 - x / (e^x - 1), by its series where the subtraction would cancel."""
+    x2 = x * x
+    even = 1 / 12 - x2 * (1 / 720 - x2 * (1 / 30240 - x2 * (1 / 1209600 - x2 / 47900160)))
+    return where(x < 0.25, x / 2 - x2 * even, 1 - x / expm1(x))
+
+
+def _radam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    mean, square, new1, kept2, new2, eps, lr, log_beta1, log_beta2, longest, shortest = rest
+    step = step + 1
+    mean, square = _moments(g, mean, square, new1, kept2, new2)
+    # The length of the equivalent plain average is `longest - 2 t b^t / (1 - b^t)`. In float32
+    # that difference would lose enough digits to start the adaptive steps at the wrong time.
+    length = shortest + (longest - shortest) * _shortfall(-step.cast(p.dtype) * log_beta2)
+    share = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
+    scale = where(length > 5, sqrt(share * _unbiasing(step, log_beta2)) / (sqrt(square) + eps), 1)
+    return p - lr / _unbiasing(step, log_beta1) * mean * scale, step, mean, square
+
+
+def _asgd(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    eta, mu, average, lr, lambd, alpha, start = rest
+    step = step + 1
+    rate, share, count = (each.cast(p.dtype) for each in (eta, mu, step))
+    p = p * (1 - lambd * rate) - rate * g
+    average = where(share.equals(1), p, average + (p - average) * share)
+    rate, share = lr / power(1 + lambd * lr * count, alpha), 1 / maximum(count - start, 1)
+    return p, step, rate.cast(eta.dtype), share.cast(mu.dtype), average
+
+
+def _rprop(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
+    previous, size, shrink, grow, least, greatest = rest
+    agreement = g * previous
+    size = where(agreement > 0, size * grow, where(agreement < 0, size * shrink, size))
+    size, g = minimum(maximum(size, least), greatest), where(agreement < 0, 0, g)
+    return where(g > 0, p - size, where(g < 0, p + size, p)), step + 1, g, size
+
+
+SGD = _define("sgd", _sgd)
+ADAGRAD = _define("adagrad", _adagrad)
+RMSPROP = _define("rmsprop", _rmsprop)
+ADADELTA = _define("adadelta", _adadelta)
+ADAM = _define("adam", _adam)
+SPARSE_ADAM = _define("sparse_adam", _sparse_adam)
+ADAMAX = _define("adamax", _adamax)
+NADAM = _define("nadam", _nadam)
+RADAM = _define("radam", _radam)
+ASGD = _define("asgd", _asgd)
+RPROP = _define("rprop", _rprop)

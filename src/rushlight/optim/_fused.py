@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,11 @@ from rushlight.graph.updates import Options
 from rushlight.graph.value import Value
 from rushlight.optim.optimizer import Group, Optimizer
 from rushlight.tensor import Tensor, arguments, dispatch, metadata
+from rushlight.tensor.sparse import patterns
 
 _ORDINARY = frozenset([float, int, bool, str, tuple, list, type(None)])
+#: State that is one number for a whole parameter.
+_SINGLE = frozenset(["step", "mu_product", "eta", "mu"])
 
 
 class FusedOptimizer(Optimizer, _replayable=True):
@@ -29,12 +32,23 @@ class FusedOptimizer(Optimizer, _replayable=True):
     `_switches` decide which arithmetic is recorded; `_numbers` enter it as run-time scalars.
     """
 
+    _primitive: ClassVar[Primitive]
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` computes the loss again, which is returned."""
         loss = None if closure is None else enable_grad()(closure)()
         for group in self._groups():
             self._step_group(group)
         return loss
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self._groups():
+            for parameter in group["params"]:
+                own = self.state.get(parameter, {})
+                for name in _SINGLE.intersection(own):
+                    if not isinstance(own[name], Tensor):  # as SparseAdam and old files have it
+                        own[name] = single_state(parameter, own[name])
 
     def _step_group(self, group: Group) -> None:
         options = assumed(lambda: self._switches(_plain(group, self.defaults)))
@@ -46,19 +60,37 @@ class FusedOptimizer(Optimizer, _replayable=True):
                 scalars[parameter.dtype] = fed(
                     lambda: self._numbers(_plain(group, self.defaults)), parameter.dtype.to_real()
                 )
-            self._update(parameter, grad, options, scalars[parameter.dtype])
+            self._update(parameter, grad, group, options, scalars[parameter.dtype])
 
     def _switches(self, group: Group) -> Options:
         raise NotImplementedError
 
     def _numbers(self, group: Group) -> Sequence[float]:
-        """Scalars in the dtype of the parameter, or of its parts."""
+        """Scalars in the dtype of the parameter, or of its parts. The weight decay is the first."""
         raise NotImplementedError
 
+    def _initial_values(self, group: Group) -> Mapping[str, float]:
+        """The state that does not start at zero."""
+        return {}
+
     def _update(
-        self, parameter: Tensor, grad: Tensor, options: Options, scalars: list[Node]
+        self, parameter: Tensor, grad: Tensor, group: Group, options: Options, scalars: list[Node]
     ) -> None:
-        raise NotImplementedError
+        state = self.state[parameter] if options.state else {}
+        for name in options.state:
+            if state.get(name) is None:
+                number = self._initial_values(_plain(group, self.defaults)).get(name, 0)
+                state[name] = (single_state if name in _SINGLE else state_like)(parameter, number)
+        updated = parameter, *map(state.__getitem__, options.state)
+        _apply(self._primitive, options, grad, updated, scalars)
+
+
+def switches(group: Group, *state: str) -> Options:
+    """The options of an update that keeps this state."""
+    if not group.get("weight_decay"):
+        return Options(state, group["maximize"])
+    is_decoupled = group.get("decoupled_weight_decay")
+    return Options(state, group["maximize"], "decoupled" if is_decoupled else "coupled")
 
 
 def _plain(group: Group, names: Container[str]) -> Group:
@@ -77,7 +109,7 @@ def _number(value: Any) -> Any:
     return current(value)
 
 
-def apply_update(
+def _apply(
     op: Primitive, options: Options, grad: Tensor, updated: Sequence[Tensor], rest: Sequence[Value]
 ) -> None:
     """Record an update, and store its results in the parameter and its state."""
@@ -88,12 +120,12 @@ def apply_update(
                 f"{op}: a {parameter.dtype} parameter of shape {parameter._shape} has a gradient "
                 f"or state that is {each.dtype} of shape {each._shape}"
             )
-    is_complex = parameter.dtype.is_complex
-    if is_complex and grad._sparse is not None:
-        raise NotImplementedError(f"{op}: a complex gradient must be dense")
-    read = _as_real if is_complex else dispatch.read
-    g = read(grad if grad._sparse is None else grad._sparse.values)
-    results = op.several(g, *map(read, updated), *rest, attrs=options)
+    if grad._sparse is not None:
+        pattern, grad = grad._sparse
+        rest = [*rest, dispatch.read(patterns.positions(pattern))]
+        options = options._replace(is_sparse=True)
+    read = _as_real if parameter.dtype.is_complex else dispatch.read
+    results = op.several(read(grad), *map(read, updated), *rest, attrs=options)
     for tensor, result in zip(updated, results, strict=True):
         dispatch.store(tensor, AS_COMPLEX(result) if tensor.dtype.is_complex else result)
 
@@ -113,10 +145,11 @@ def _filled(shape: Shape, dtype: dtypes.dtype, beside: Tensor, number: float = 0
     return state
 
 
-def step_count(parameter: Tensor) -> Tensor:
-    """On the parameter's device, where the update reads it."""
+def single_state(parameter: Tensor, number: float = 0) -> Tensor:
+    """One number, such as a step count, on the parameter's device, where the update reads it."""
     is_double = metadata.get_default_dtype() is dtypes.float64
-    return _filled((), dispatch.widest_float(parameter) if is_double else dtypes.float32, parameter)
+    dtype = dispatch.widest_float(parameter).to_real() if is_double else dtypes.float32
+    return _filled((), dtype, parameter, number)
 
 
 def state_like(parameter: Tensor, number: float = 0) -> Tensor:

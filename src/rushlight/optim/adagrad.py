@@ -1,26 +1,17 @@
 """Adagrad."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from rushlight.engine.node import Node
 from rushlight.graph import updates
 from rushlight.graph.updates import Options
-from rushlight.optim._fused import (
-    FusedOptimizer,
-    apply_update,
-    check_options,
-    state_like,
-    step_count,
-)
+from rushlight.optim._fused import FusedOptimizer, check_options, single_state, state_like, switches
 from rushlight.optim.optimizer import Group, Params
-from rushlight.tensor import Tensor, row_sparse
 
 
 class Adagrad(FusedOptimizer):
-    """`p -= lr * grad / (sqrt(sum of all squared gradients) + eps)`.
+    """`p -= lr * grad / (sqrt(sum of all squared gradients) + eps)`."""
 
-    A sparse gradient touches only its own rows.
-    """
+    _primitive = updates.ADAGRAD
 
     def __init__(
         self,
@@ -51,23 +42,13 @@ class Adagrad(FusedOptimizer):
         super().add_param_group(param_group)
         for parameter in param_group["params"]:
             total = state_like(parameter, self.defaults["initial_accumulator_value"])
-            self.state[parameter] = {"step": step_count(parameter), "sum": total}
+            self.state[parameter] = {"step": single_state(parameter), "sum": total}
 
     def _switches(self, group: Group) -> Options:
-        return Options(3, group["maximize"], "coupled" if group["weight_decay"] else "none")
+        return switches(group, "step", "sum")
 
     def _numbers(self, group: Group) -> Sequence[float]:
         return group["weight_decay"], group["eps"], group["lr"], group["lr_decay"]
 
-    def _update(
-        self, parameter: Tensor, grad: Tensor, options: Options, scalars: list[Node]
-    ) -> None:
-        state = self.state[parameter]
-        updated = parameter, state["step"], state["sum"]
-        if grad._sparse is None:
-            apply_update(updates.ADAGRAD, options, grad, updated, scalars)
-        elif options.decay != "none":
-            raise RuntimeError("Adagrad: weight_decay cannot be used with sparse gradients")
-        else:
-            ids = row_sparse.rows_of(grad).ids
-            apply_update(updates.SPARSE_ADAGRAD, options, grad, updated, [ids, *scalars])
+    def _initial_values(self, group: Group) -> Mapping[str, float]:
+        return {"sum": self.defaults["initial_accumulator_value"]}

@@ -9,29 +9,42 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, cast
 
-from rushlight.engine.flush import end_step
-from rushlight.engine.node import local
+from rushlight.autograd.hooks import RemovableHandle, add_hook, end_step
 from rushlight.engine.trace import assumed, current_trace
 from rushlight.errors import CaptureError, user_line
+from rushlight.optim import _stepping
 from rushlight.optim._groups import TracedGroup
 from rushlight.tensor import Tensor
 
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
+
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
+ParamsT: TypeAlias = Params
+StateDict: TypeAlias = dict[str, Any]
+_Hook: TypeAlias = Callable[..., Any]
 
 
-def _as_step(step: Callable[..., Any], *, replayable: bool) -> Callable[..., Any]:
-    @functools.wraps(step)
-    def whole_step(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
-        if not replayable:
-            # Watched from here, state that Python changes (a step count, say) rules out a replay.
-            self._watch_state()
-        result = step(self, *args, **kwargs)
-        self._watch_state()
-        end_step(local.recording)
-        return result
+class _Required:
+    def __repr__(self) -> str:
+        return "<required parameter>"
 
-    return whole_step
+    def __reduce__(self) -> str:
+        return "required"
+
+
+#: As a subclass's default for an option, it makes every group give a value of its own.
+required = _Required()
+
+
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
+    """`Optimizer.register_step_pre_hook`, for all optimizers."""
+    return add_hook(_stepping.common.before_step, hook)
+
+
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
+    """`Optimizer.register_step_post_hook`, for all optimizers."""
+    return add_hook(_stepping.common.after_step, hook)
 
 
 class Optimizer:
@@ -47,22 +60,36 @@ class Optimizer:
         self.defaults = dict(defaults)
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
         self.param_groups = []
+        self._observers = _stepping.Observers()
         given: list[Any] = list(params)
         if not given:
             raise ValueError("the optimizer was given no parameters")
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
         # Initialising now makes the first step's graph the same as that of every later one.
-        end_step(local.recording)
+        end_step()
 
     def __init_subclass__(cls, *, _replayable: bool = False, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "step" in vars(cls):
-            cls.step = _as_step(cls.step, replayable=_replayable)  # type: ignore[method-assign]
+        cls.step = _stepping.as_step(cls.step, replayable=_replayable)  # type: ignore[method-assign]
+
+    @functools.cached_property
+    def _observers(self) -> _stepping.Observers:
+        """For a copy, and for a wrapper of another optimizer, which may never call `__init__`."""
+        return _stepping.Observers()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_observers"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take the attributes of a pickle, or the state and groups that are being loaded."""
+        vars(self).update(state)
 
     @property
     def param_groups(self) -> list[Group]:
         """For each group, a dict of its "params" and its options, which may be changed."""
+        if "param_groups" not in vars(self):
+            raise AttributeError(f"{type(self).__name__} has not called Optimizer.__init__")
         groups = self._groups()
         return cast(list[Group], list(map(TracedGroup, groups))) if current_trace() else groups
 
@@ -76,7 +103,9 @@ class Optimizer:
 
     def _groups(self) -> list[Group]:
         """The groups themselves. A captured step is recorded again if their members change."""
-        groups: list[Group] = vars(self)["param_groups"]
+        groups: list[Group] | None = vars(self).get("param_groups")
+        if groups is None:  # a subclass has made it a property
+            return self.param_groups
         if trace := current_trace():
             trace.watches(vars(self), groups, *(group["params"] for group in groups))
             for group in groups:
@@ -85,8 +114,8 @@ class Optimizer:
 
     def _watch_state(self) -> None:
         if trace := current_trace():
-            states = (each for each in self.state.values() if isinstance(each, dict))
-            trace.watches(vars(self), self.state, *states)
+            state = getattr(self, "state", {})
+            trace.watches(vars(self), state, *(x for x in state.values() if isinstance(x, dict)))
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -129,7 +158,8 @@ class Optimizer:
                 raise ValueError("a parameter appears in more than one group")
         param_group["params"] = params
         for name, default in self.defaults.items():
-            param_group.setdefault(name, default)
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"the option {name!r} has no default, and a group lacks it")
         groups = self._groups()
         if groups and ("param_names" in param_group) != ("param_names" in groups[0]):
             raise ValueError("either all parameter groups have names for their members, or none")
@@ -139,18 +169,30 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The options and the state, with each parameter named by its position."""
+        for hook in list(self._observers.before_saving.values()):
+            hook(self)
         numbers: dict[int, int] = {}
         groups = [
             {name: value for name, value in group.items() if name != "params"}
             | {"params": [numbers.setdefault(id(p), len(numbers)) for p in group["params"]]}
             for group in self._groups()
         ]
-        state = {numbers.get(id(key), key): value for key, value in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        state = {numbers.get(id(key), key): self._saved_state(x) for key, x in self.state.items()}
+        return self._revised({"state": state, "param_groups": groups}, self._observers.after_saving)
+
+    def _saved_state(self, state: Any) -> Any:
+        """One parameter's state in PyTorch's form. `__setstate__` undoes any change."""
+        return state
+
+    def _revised(self, state_dict: StateDict, hooks: dict[int, _Hook]) -> StateDict:
+        for hook in list(hooks.values()):
+            if (replacement := hook(self, state_dict)) is not None:
+                state_dict = replacement
+        return state_dict
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take a copy of the options and the state that `state_dict` gave."""
-        saved = copy.deepcopy(dict(state_dict))
+        saved = copy.deepcopy(self._revised(dict(state_dict), self._observers.before_loading))
         sizes = [
             [len(x["params"]) for x in each] for each in (saved["param_groups"], self.param_groups)
         ]
@@ -160,12 +202,43 @@ class Optimizer:
         owners = {
             n: p for old, new in pairs for n, p in zip(old["params"], new["params"], strict=True)
         }
-        self.state = defaultdict(dict)
-        for key, state in saved["state"].items():
-            self.state[owners.get(key, key)] = (
-                _converted(state, owners[key]) if key in owners else state
-            )
-        self.param_groups = [new | old | {"params": new["params"]} for old, new in pairs]
+        state: defaultdict[Any, Any] = defaultdict(dict)
+        for key, own in saved["state"].items():
+            state[owners.get(key, key)] = _converted(own, owners[key]) if key in owners else own
+        groups = [new | old | {"params": new["params"]} for old, new in pairs]
+        if current_trace():
+            self.param_groups = groups  # which refuses
+        self.__setstate__({"state": state, "param_groups": groups})
+        for hook in list(self._observers.after_loading.values()):
+            hook(self)
+
+    def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return new arguments."""
+        return add_hook(self._observers.before_step, hook)
+
+    def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return add_hook(self._observers.after_step, hook)
+
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` at the start of `state_dict`."""
+        return add_hook(self._observers.before_saving, hook, prepend=prepend)
+
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` at the end of `state_dict`. It may return another."""
+        return add_hook(self._observers.after_saving, hook, prepend=prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before loading. It may return another."""
+        return add_hook(self._observers.before_loading, hook, prepend=prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after loading."""
+        return add_hook(self._observers.after_loading, hook, prepend=prepend)
 
 
 def _holds_params(group: Group, params: list[Tensor]) -> bool:

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rushlight.engine.node import placed
 from rushlight.graph import indexing
+from rushlight.graph.elementwise import where
 from rushlight.graph.joining import CONCATENATE
+from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Call, Shape
 from rushlight.graph.value import Value
 from rushlight.tensor import dispatch, metadata
-from rushlight.tensor.sparse import parts, patterns
+from rushlight.tensor.sparse import layouts, parts, patterns
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
@@ -30,7 +32,14 @@ class Rows(NamedTuple):
 
 
 def _lookup_gradient(call: Call, g: Value) -> list[Any]:
-    return [Rows(*indexing.lookup_gradient(call, g), call.types[0].shape), None]
+    ids, rows = indexing.lookup_gradient(call, g)
+    if call.attrs is not None and ids.numel:
+        # The padding row must not count as touched. Dropping its entries would make a shape
+        # depend on data, so their zeros go to a row that is touched anyway, if there is one.
+        is_padding = ids.equals(call.attrs)
+        other = where(is_padding, -1, ids).max(0)
+        ids = where(is_padding & (other >= 0), other, ids)
+    return [Rows(ids, rows, call.types[0].shape), None]
 
 
 SPARSE_EMBEDDING = dataclasses.replace(indexing.EMBEDDING, gradient=_lookup_gradient)
@@ -67,3 +76,13 @@ def rows_of(tensor: Tensor) -> Rows:
         )
     pattern, values = parts.parts_of("grad", tensor)
     return Rows(dispatch.read(pattern.indices[0]), dispatch.read(values), tensor._shape)
+
+
+def masked_once(dense: Tensor, mask: Tensor) -> Tensor:
+    """The elements of `dense` where `mask` has entries. An entry that repeats another is zero."""
+    pattern = parts.parts_of("grad", mask).pattern
+    values = dispatch.read(layouts.picked_from(dense, pattern))
+    first = FIRST_OCCURRENCE(dispatch.read(patterns.positions(pattern)))
+    is_first = first.equals(first.iota(pattern.count))
+    is_first = is_first.reshape(first.shape + (1,) * (len(values.shape) - 1))
+    return parts.assemble(pattern, dispatch.wrap(where(is_first, values, 0)))
