@@ -16,6 +16,8 @@ def assert_same(ours, theirs):
     elif isinstance(theirs, dict):
         assert list(ours) == list(theirs)
         assert_same(list(ours.values()), list(theirs.values()))
+    elif isinstance(theirs, float):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-14)
     elif isinstance(theirs, list | tuple):
         for a, b in zip(ours, theirs, strict=True):
             assert_same(a, b)

@@ -12,10 +12,63 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty
 
-__all__ = ["Embedding"]
+__all__ = ["Embedding", "EmbeddingBag"]
 
 
-class Embedding(Module):
+class _Table(Module):
+    """The weight and the options that both kinds of look-up have."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None,
+        max_norm: float | None,
+        norm_type: float,
+        scale_grad_by_freq: bool,
+        sparse: bool,
+        _weight: Tensor | None,
+        freeze: bool,
+        device: DeviceLike,
+        dtype: DType | None,
+    ) -> None:
+        super().__init__()
+        name, shape = type(self).__name__, (num_embeddings, embedding_dim)
+        # AssertionError, here and in `_shape_of`, is the type that PyTorch raises.
+        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
+            raise AssertionError(
+                f"{name}: padding_idx={padding_idx} is out of range for {num_embeddings} rows"
+            )
+        if _weight is not None and tuple(_weight.shape) != shape:
+            raise AssertionError(f"{name}: the weight is {tuple(_weight.shape)}, not {shape}")
+
+        self.num_embeddings = num_embeddings
+        self.embedding_dim = embedding_dim
+        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
+        self.max_norm = max_norm
+        self.norm_type = norm_type
+        self.scale_grad_by_freq = scale_grad_by_freq
+        self.sparse = sparse
+        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
+        self.weight = Parameter(table, requires_grad=not freeze)
+        if _weight is None:
+            self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new initial values."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            with no_grad():
+                self.weight[self.padding_idx].fill_(0)
+
+
+def _shape_of(embeddings: Tensor) -> tuple[int, int]:
+    if embeddings.ndim != 2:
+        raise AssertionError(f"from_pretrained: expected a matrix, not shape {embeddings._shape}")
+    return embeddings.shape[0], embeddings.shape[1]
+
+
+class Embedding(_Table):
     """`y = weight[ids]`, from integers of shape `(*)` to `(*, embedding_dim)`.
 
     `weight` is `(num_embeddings, embedding_dim)` and starts standard normal. Row `padding_idx`
@@ -37,27 +90,8 @@ class Embedding(Module):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__()
-        shape = (num_embeddings, embedding_dim)
-        # AssertionError, here and in `from_pretrained`, is the type that PyTorch raises.
-        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise AssertionError(
-                f"Embedding: padding_idx={padding_idx} is out of range for {num_embeddings} rows"
-            )
-        if _weight is not None and tuple(_weight.shape) != shape:
-            raise AssertionError(f"Embedding: the weight is {tuple(_weight.shape)}, not {shape}")
-
-        self.num_embeddings = num_embeddings
-        self.embedding_dim = embedding_dim
-        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
-        self.max_norm = max_norm
-        self.norm_type = norm_type
-        self.scale_grad_by_freq = scale_grad_by_freq
-        self.sparse = sparse
-        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
-        self.weight = Parameter(table, requires_grad=not _freeze)
-        if _weight is None:
-            self.reset_parameters()
+        options = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        super().__init__(num_embeddings, embedding_dim, *options, _weight, _freeze, device, dtype)
 
     @classmethod
     def from_pretrained(
@@ -71,13 +105,8 @@ class Embedding(Module):
         sparse: bool = False,
     ) -> Self:
         """Use `embeddings` as the table, without copying it or clearing its padding row."""
-        if embeddings.ndim != 2:
-            raise AssertionError(
-                f"Embedding.from_pretrained: expected a matrix, not shape {tuple(embeddings.shape)}"
-            )
         return cls(
-            num_embeddings=embeddings.shape[0],
-            embedding_dim=embeddings.shape[1],
+            *_shape_of(embeddings),
             padding_idx=padding_idx,
             max_norm=max_norm,
             norm_type=norm_type,
@@ -86,13 +115,6 @@ class Embedding(Module):
             _weight=embeddings,
             _freeze=freeze,
         )
-
-    def reset_parameters(self) -> None:
-        """Draw new initial values."""
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            with no_grad():
-                self.weight[self.padding_idx].fill_(0)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -115,3 +137,73 @@ class Embedding(Module):
             sparse=False,
         )
         return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *changed])
+
+
+class EmbeddingBag(_Table):
+    """The "sum", "mean" or "max" of each bag of embeddings, of shape `(bags, embedding_dim)`.
+
+    The bags are the rows of a matrix of ids, or the stretches of a vector that start at `offsets`.
+    `padding_idx` belongs to no bag. The other options are those of `Embedding`.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        options = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        super().__init__(num_embeddings, embedding_dim, *options, _weight, False, device, dtype)
+        self.mode = mode
+        self.include_last_offset = include_last_offset
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> Self:
+        """Use `embeddings` as the table, without copying it or clearing its padding row."""
+        options = max_norm, norm_type, scale_grad_by_freq, mode, sparse
+        height, width = _shape_of(embeddings)
+        layer = cls(height, width, *options, embeddings, include_last_offset, padding_idx)
+        layer.weight.requires_grad_(not freeze)
+        return layer
+
+    def forward(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Tensor:
+        return F.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.mode,
+            self.sparse,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+        )
+
+    def extra_repr(self) -> str:
+        before = changed_settings(self, max_norm=None, norm_type=2, scale_grad_by_freq=False)
+        settings = [*before, f"mode={self.mode!r}", *changed_settings(self, padding_idx=None)]
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *settings])
