@@ -7,11 +7,11 @@ from rushlight.tensor import (
     in_place as _in_place,
     integers as _integers,
     logic as _logic,
+    positional_factor as _factor,
     special as _special,
     unary as _unary,
 )
 from rushlight.tensor.arithmetic import (
-    add as add,
     addcdiv as addcdiv,
     addcmul as addcmul,
     clamp as clamp,
@@ -31,7 +31,6 @@ from rushlight.tensor.arithmetic import (
     remainder as remainder,
     rsub as rsub,
     square as square,
-    sub as sub,
     true_divide as true_divide,
 )
 from rushlight.tensor.elementary import (
@@ -134,6 +133,8 @@ from rushlight.tensor.unary import (
     trunc as trunc,
 )
 
+add = _factor.accepted(_arithmetic.add, "alpha", 2)
+sub = _factor.accepted(_arithmetic.sub, "alpha", 2)
 absolute = abs
 negative = neg
 fix = trunc
@@ -156,8 +157,8 @@ greater_equal = ge
 
 
 class _Methods:
-    add = _arithmetic.add
-    sub = _arithmetic.sub
+    add = add
+    sub = sub
     mul = _arithmetic.mul
     div = _arithmetic.div
     floor_divide = _arithmetic.floor_divide
@@ -169,8 +170,8 @@ class _Methods:
     minimum = _arithmetic.minimum
     clamp = _arithmetic.clamp
     lerp = _arithmetic.lerp
-    addcmul = _arithmetic.addcmul
-    addcdiv = _arithmetic.addcdiv
+    addcmul = _factor.accepted(_arithmetic.addcmul, "value", 3)
+    addcdiv = _factor.accepted(_arithmetic.addcdiv, "value", 3)
 
     neg = _unary.neg
     abs = _unary.abs
@@ -271,8 +272,8 @@ class _Methods:
     gcd = _integers.gcd
     lcm = _integers.lcm
 
-    add_ = _in_place.variant(_arithmetic.add)
-    sub_ = _in_place.variant(_arithmetic.sub)
+    add_ = _factor.accepted(_in_place.variant(_arithmetic.add), "alpha", 2)
+    sub_ = _factor.accepted(_in_place.variant(_arithmetic.sub), "alpha", 2)
     mul_ = _in_place.variant(_arithmetic.mul)
     div_ = _in_place.variant(_arithmetic.div)
     floor_divide_ = _in_place.variant(_arithmetic.floor_divide)
@@ -282,8 +283,8 @@ class _Methods:
     square_ = _in_place.variant(_arithmetic.square)
     clamp_ = _in_place.variant(_arithmetic.clamp)
     lerp_ = _in_place.variant(_arithmetic.lerp)
-    addcmul_ = _in_place.variant(_arithmetic.addcmul)
-    addcdiv_ = _in_place.variant(_arithmetic.addcdiv)
+    addcmul_ = _factor.accepted(_in_place.variant(_arithmetic.addcmul), "value", 3)
+    addcdiv_ = _factor.accepted(_in_place.variant(_arithmetic.addcdiv), "value", 3)
 
     neg_ = _in_place.variant(_unary.neg)
     abs_ = _in_place.variant(_unary.abs)
