@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from rushlight.autograd import hooks
 from rushlight.autograd.tape import Edge
 from rushlight.autograd.tracked import Tracked, as_tensor, as_value
 from rushlight.autograd.traversal import Pass, plus
@@ -36,17 +37,22 @@ def backward(
     wanted = None if inputs is None else _inputs("backward", inputs)
     for each in wanted or ():
         each.retain_grad()
-    arrived = _run("backward", tensors, grad_tensors, wanted, retain_graph, create_graph)
+    # The gradients are not held here, so a hook's optimizer can use them without storing them.
+    hooked = _deliver(_run("backward", tensors, grad_tensors, wanted, retain_graph, create_graph))
+    if hooked:
+        hooks.after_accumulating(hooked, with_history=create_graph)
+    after_op(local.recording)
+    at_boundary(local.recording)
+
+
+def _deliver(arrived: dict[int, tuple[Any, Any]]) -> list[Tensor]:
+    """Add to the `grad` of each leaf, and return those that have hooks."""
     leaves = [pair for pair in arrived.values() if isinstance(pair[0], core.Tensor)]
     with execute.lock:  # other threads may be adding to the same gradients
         for leaf, g in leaves:
             if leaf._requires_grad:
                 accumulate(leaf, g)
-    for leaf, _ in leaves:
-        if leaf._hooks is not None:
-            leaf._hooks.after_accumulating(leaf, with_history=create_graph)
-    after_op(local.recording)
-    at_boundary(local.recording)
+    return [leaf for leaf, _ in leaves if leaf._hooks is not None]
 
 
 def grad(

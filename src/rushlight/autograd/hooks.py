@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from rushlight.autograd import backprop
@@ -24,17 +24,34 @@ _ids = itertools.count()
 
 
 class _Accumulation(threading.local):
-    #: Whether this thread is in a hook that runs after accumulation.
-    in_hook = False
+    #: While this thread runs the hooks that follow accumulation, whether one has ended a step.
+    has_stepped: bool | None = None
 
 
 _accumulation = _Accumulation()
 
 
 def end_step() -> None:
-    """Run what is pending, unless a backward pass is calling a hook for each of its leaves."""
-    if not _accumulation.in_hook:
+    """Run what is pending. From a hook, do so once all the leaves have had theirs."""
+    if _accumulation.has_stepped is None:
         flush.end_step(local.recording)
+    else:
+        _accumulation.has_stepped = True
+
+
+def after_accumulating(leaves: Sequence[Tensor], *, with_history: bool) -> None:
+    """Call the hooks of the leaves that a backward pass has reached."""
+    outer, _accumulation.has_stepped = _accumulation.has_stepped, False
+    try:
+        with set_grad_enabled(with_history):
+            for leaf in leaves:
+                for hook in list(leaf._hooks.on_accumulation.values()) if leaf._hooks else ():
+                    if hook(leaf) is not None:
+                        raise RuntimeError("a hook that runs after accumulation must return None")
+    finally:
+        has_stepped, _accumulation.has_stepped = _accumulation.has_stepped, outer
+    if has_stepped:
+        end_step()
 
 
 class RemovableHandle:
@@ -80,16 +97,6 @@ class Hooks:
         if (tensor := self.retainer()) is not None:
             backprop.accumulate(tensor, g)
         return g
-
-    def after_accumulating(self, leaf: Tensor, *, with_history: bool) -> None:
-        outer, _accumulation.in_hook = _accumulation.in_hook, True
-        try:
-            with set_grad_enabled(with_history):
-                for hook in list(self.on_accumulation.values()):
-                    if hook(leaf) is not None:
-                        raise RuntimeError("a hook that runs after accumulation must return None")
-        finally:
-            _accumulation.in_hook = outer
 
 
 def _checked(result: object, given: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """An optimizer that belongs to one tensor."""
 
-from rushlight.autograd.hooks import RemovableHandle
+from rushlight.autograd.hooks import RemovableHandle, register_post_accumulate_grad_hook
 from rushlight.optim.optimizer import Optimizer
 from rushlight.tensor import Tensor
 
@@ -24,4 +24,4 @@ def attach(tensor: Tensor, optimizer: Optimizer) -> RemovableHandle:
         optimizer.step()
         leaf.grad = None
 
-    return tensor.register_post_accumulate_grad_hook(update)
+    return register_post_accumulate_grad_hook(tensor, update)
