@@ -1,5 +1,6 @@
 """Optimizers, with the interface of `torch.optim`."""
 
+from rushlight.optim import lr_scheduler, swa_utils
 from rushlight.optim._attaching import attach
 from rushlight.optim.adadelta import Adadelta
 from rushlight.optim.adagrad import Adagrad
@@ -31,4 +32,6 @@ __all__ = [
     "Rprop",
     "SparseAdam",
     "attach",
+    "lr_scheduler",
+    "swa_utils",
 ]
