@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 #: The first item of every pickled tensor's state.
 FORMAT_VERSION = 1
 #: A tensor's other fields have defaults in its class.
-_OWN_FIELDS = ("dtype", "_shape", "_strides", "_storage")
+OWN_FIELDS = ("dtype", "_shape", "_strides", "_storage")
 
 
 def is_attachable(name: object) -> bool:
     """Whether an attribute of this name would be the user's, and not one of a tensor's fields."""
-    if not isinstance(name, str) or name in _OWN_FIELDS:
+    if not isinstance(name, str) or name in OWN_FIELDS:
         return False
     return not (name.startswith("_") and hasattr(core.Tensor, name))
 

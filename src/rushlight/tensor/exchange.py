@@ -95,13 +95,16 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 def share_memory_(input: Tensor) -> Tensor:
     """Move the storage, with all its views, to memory that other processes can be given.
 
-    Arrays that were on the old memory stay there. A tensor on a GPU is left as it is.
+    Arrays that were on the old memory stay there.
     """
     if dispatch.is_tracing():
         raise CaptureError(f"capture: {user_line()} moves a tensor to shared memory; do it before")
     dispatch.notice(input)
-    if input.is_cpu:
-        input._storage.open_to_processes()
+    if not input.is_cpu:  # other processes would train copies, and nothing would say so
+        raise NotImplementedError(
+            f"share_memory_: processes cannot share a tensor on {input.device}; keep it on the CPU"
+        )
+    input._storage.open_to_processes()
     return input
 
 

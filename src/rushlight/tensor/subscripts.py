@@ -243,7 +243,8 @@ def _put(view: Tensor, indices: dict[int, Tensor], value: Any, *, accumulate: bo
     rows = viewing.expanded(new, selection.shape).reshape(
         selection.around(selection.positions.numel())
     )
-    with execute.lock:  # this stores the whole view, other parts of which threads may be writing
+    # This stores the whole view, other parts of which threads and processes may be writing.
+    with execute.lock, view._storage.updating():
         operands = selection.merged(), selection.positions, rows
         changed = dispatch.apply(SCATTER_ADD if accumulate else SCATTER, operands, selection.axis)
         dispatch.assign("index_put_", view, selection.unmerged(changed))
