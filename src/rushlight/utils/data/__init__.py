@@ -2,7 +2,7 @@
 
 from rushlight import _lazy
 from rushlight.utils.data._collation import default_collate, default_convert
-from rushlight.utils.data.dataloader import DataLoader
+from rushlight.utils.data.dataloader import DataLoader, get_worker_info
 from rushlight.utils.data.dataset import (
     ChainDataset,
     ConcatDataset,
@@ -41,6 +41,7 @@ __all__ = [
     "WeightedRandomSampler",
     "default_collate",
     "default_convert",
+    "get_worker_info",
     "random_split",
 ]
 

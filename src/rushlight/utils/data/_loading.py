@@ -45,13 +45,17 @@ def is_loading() -> bool:
 
 def each_sample(dataset: Any, indices: Iterable[Any]) -> list[Any]:
     """Look samples up one by one."""
-    recording, samples = local.recording, []
+    return gathered(dataset[index] for index in indices)
+
+
+def gathered(samples: Iterable[Any]) -> list[Any]:
     if not is_loading():
-        return [dataset[index] for index in indices]
-    for index in indices:
-        samples.append(dataset[index])
+        return list(samples)
+    recording, result = local.recording, []
+    for each in samples:
+        result.append(each)
         # Samples take few paths through a transform, so their graphs repeat. Those of whole
         # batches would not, and each would be compiled anew.
         if recording.nodes and recording.nbytes > _TINY_BYTES * len(recording.nodes):
             flush(recording)
-    return samples
+    return result

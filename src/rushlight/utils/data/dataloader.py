@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import multiprocessing
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from multiprocessing.context import BaseContext
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 from rushlight.tensor.generators import Generator
+from rushlight.utils.data import _holders, _plain, _randomness
 from rushlight.utils.data._collation import default_collate, default_convert
-from rushlight.utils.data._fetching import Recipe, Stream
-from rushlight.utils.data._loading import Loading
+from rushlight.utils.data._crew import Crew
+from rushlight.utils.data._fetching import Recipe
+from rushlight.utils.data._passes import InProcess, Keys, Prefetcher
+from rushlight.utils.data._position import Position
+from rushlight.utils.data._worker import get_worker_info
 from rushlight.utils.data.dataset import Dataset, IterableDataset
-from rushlight.utils.data.sampler import (
-    BatchSampler,
-    RandomSampler,
-    SequentialSampler,
-    batch_count,
-)
+from rushlight.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, random_bits
 
-__all__ = ["DataLoader", "default_collate", "default_convert"]
+__all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 
+_FORMAT_VERSION = 1
 _Sample = TypeVar("_Sample", covariant=True)
 #: The other options were derived from these, or checked against them.
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers")
@@ -97,37 +98,124 @@ class DataLoader(Generic[_Sample]):
         self.prefetch_factor = (prefetch_factor or 2) if num_workers else None
         self.persistent_workers, self.in_order = persistent_workers, in_order
         self.multiprocessing_context = multiprocessing_context
-        self._is_made = True
+        self._position, self._is_restored = Position(), False
+        self._prefetcher: Prefetcher | None = None
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_is_made" in vars(self):
+        if name in _FIXED and "_position" in vars(self):
             raise ValueError(f"DataLoader: {name} cannot be changed; make a new loader")
         super().__setattr__(name, _context(value) if name == "multiprocessing_context" else value)
 
     def __len__(self) -> int:
-        if not isinstance(self.dataset, IterableDataset):
-            return len(self._keys)
-        return batch_count(self.dataset, self.batch_size or 1, self.drop_last)
+        return self._recipe().length(self._keys)
+
+    def _recipe(self) -> Recipe:
+        is_batched = self.batch_sampler is not None
+        return Recipe(self.dataset, self.collate_fn, is_batched, self.batch_size, self.drop_last)
 
     @property
     def _keys(self) -> Any:
         """What gives the key, or the keys, of each batch."""
         return self.sampler if self.batch_sampler is None else self.batch_sampler
 
-    def _recipe(self) -> Recipe:
-        is_batched = self.batch_sampler is not None
-        return Recipe(self.dataset, self.collate_fn, is_batched, self.batch_size, self.drop_last)
-
     def __iter__(self) -> Iterator[Any]:
         recipe = self._recipe()
-        is_stream = isinstance(self.dataset, IterableDataset)
-        batches = Stream(recipe) if is_stream else map(recipe.batch_at, self._keys)
-        while True:
-            with Loading():
-                batch = next(batches, self)
-            if batch is self:
-                return
-            yield batch
+        prefetcher = self._prefetcher
+        if prefetcher is not None and not prefetcher.settle():
+            prefetcher = None
+        if not (self._is_restored and self._position.is_in_pass):
+            # It is drawn with or without workers, so that the order does not depend on them.
+            seed = int(random_bits(1, self.generator)[0])
+            self._position = self._position.following(seed, keeps_workers=self.persistent_workers)
+        keys = None if recipe.is_stream else Keys(self._keys, self._position)
+        if not self.num_workers:
+            batches: Iterator[Any] = InProcess(recipe, keys, self._position)
+        else:
+            prefetcher = self._hire(recipe) if prefetcher is None else prefetcher
+            batches = prefetcher.begin(keys, self._position)
+            self._prefetcher = prefetcher if self.persistent_workers else None
+        self._is_restored = False
+        return batches
+
+    def _hire(self, recipe: Recipe) -> Prefetcher:
+        context = self.multiprocessing_context or multiprocessing.get_context()
+        crew = Crew(context, self.num_workers, recipe, self.worker_init_fn, self._position)
+        return Prefetcher(
+            recipe,
+            crew,
+            depth=self.prefetch_factor or 2,
+            timeout=self.timeout,
+            in_order=self.in_order,
+            is_persistent=self.persistent_workers,
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the batch that the latest pass last handed out, in JSON's values.
+
+        It includes the global generators: ours, Python's and NumPy's.
+        """
+        holders = _holders.states_of(self._holders())
+        _holders.require_saved(holders)
+        return {
+            "version": _FORMAT_VERSION,
+            "loader": self._description(),
+            "num_workers": self.num_workers,
+            "position": self._position.state(),
+            "holders": holders,
+            "generators": _plain.encode(_randomness.global_states()),
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Put the global generators back now, and have the next `iter` go on from the position."""
+        version = state_dict.get("version") if isinstance(state_dict, Mapping) else None
+        if version != _FORMAT_VERSION:
+            raise ValueError(
+                f"DataLoader.load_state_dict: this version reads format {_FORMAT_VERSION}, and the "
+                f"state has {'no format' if version is None else f'format {version!r}'}"
+            )
+        try:
+            position = Position.restored(state_dict["position"])
+            generators, holders = _plain.decode(state_dict["generators"]), state_dict["holders"]
+            theirs, ours = dict(state_dict["loader"]), self._description()
+            is_stream = isinstance(self.dataset, IterableDataset)
+            if position.reports or (is_stream and position.is_in_pass):
+                theirs["num_workers"] = state_dict["num_workers"]
+                ours["num_workers"] = self.num_workers
+            _randomness.check_globals(generators)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"DataLoader.load_state_dict: the state is damaged: {error!r}"
+            ) from None
+        for name, own in ours.items():
+            if theirs.get(name) != own:
+                raise ValueError(
+                    f"DataLoader.load_state_dict: the state was saved with {name} "
+                    f"{theirs.get(name)!r}, and this loader has {own!r}"
+                )
+        _holders.restore(self._holders(), holders)
+        _randomness.restore_globals(generators)
+        self._position, self._is_restored, self._prefetcher = position, True, None
+
+    def _holders(self) -> list[Any]:
+        own = SimpleNamespace(generator=self.generator)
+        return [own, *_holders.within(self._keys), *_holders.within(self.dataset)]
+
+    def _description(self) -> dict[str, Any]:
+        """What must be the same for a position to mean the same."""
+        is_counted = isinstance(self.dataset, Sized) and not isinstance(
+            self.dataset, IterableDataset
+        )
+        return {
+            "dataset length": len(self.dataset) if is_counted else None,  # type: ignore[arg-type]
+            "samplers": [type(each).__name__ for each in _holders.within(self._keys)],
+            "batch_size": self.batch_size,
+            "drop_last": bool(self.drop_last),
+            "own generator": self.generator is not None,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the options, and neither workers nor a position."""
+        return vars(self) | {"_position": Position(), "_is_restored": False, "_prefetcher": None}
 
 
 def _refuse(*mistakes: tuple[bool, str]) -> None:
