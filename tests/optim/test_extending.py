@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 
 import rushlight as rl
+import rushlight.multiprocessing
 from capture.lockstep import batches, lockstep, network, snapshot
 from optim.agreement import assert_agree, assert_same
 from rushlight.engine.node import local
@@ -125,6 +126,33 @@ def test_a_wrapper_that_never_calls_init(as_property):
         return _descend(optimizer, p)
 
     assert_agree(script)
+
+
+def test_state_that_was_put_in_shared_memory():
+    def script(framework):
+        optimizer = framework.optim.Adam([p := _weights(framework).share_memory_()], 0.1)
+        sizes = {"step": 1, "exp_avg": 3, "exp_avg_sq": 3}
+        optimizer.state[p] = {key: framework.zeros(n).share_memory_() for key, n in sizes.items()}
+        return _descend(optimizer, p), optimizer.state[p]
+
+    assert_agree(script)
+
+
+def _count_down(optimizer, p, total):
+    for _ in range(100):
+        p.grad = rl.ones(3)
+        optimizer.step()
+        total.sub_(1)
+
+
+def test_processes_lose_none_of_each_others_updates():
+    p, total = rl.zeros(3, requires_grad=True).share_memory_(), rl.zeros(3).share_memory_()
+    arguments = rl.optim.SGD([p], 1.0), p, total
+    child = rl.multiprocessing.get_context("fork").Process(target=_count_down, args=arguments)
+    child.start()
+    _count_down(*arguments)
+    child.join()
+    assert p.tolist() == total.tolist() == [-200] * 3
 
 
 def test_a_step_that_calls_its_parents_is_one_step():

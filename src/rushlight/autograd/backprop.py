@@ -175,4 +175,5 @@ def accumulate(tensor: Tensor, g: Any) -> None:
         earlier = as_value(old, with_history=isinstance(g, Tracked))
         tensor._grad = gradient_of(tensor, plus(earlier, g))
     else:
-        dispatch.store(old, row_sparse.densified(plus(dispatch.read(old), g)).cast(old.dtype))
+        with old._storage.updating():
+            dispatch.store(old, row_sparse.densified(plus(dispatch.read(old), g)).cast(old.dtype))

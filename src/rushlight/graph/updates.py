@@ -4,6 +4,7 @@ The operands are the gradient, then the parameter and its state, then scalars. T
 new parameter and state. A sparse gradient is given as its rows, with their numbers last of all.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -36,10 +37,11 @@ def _update_type(options: Options, _: TensorType, *operands: TensorType) -> list
     return list(operands[: 1 + len(options.state)])
 
 
-def _define(name: str, rule: _Rule) -> Primitive:
+def _define(name: str, rule: _Rule, sparse_rule: _Rule | None = None) -> Primitive:
     """An update from its elementwise rule, which sees the gradient after weight decay.
 
     The first scalar is the decay: a coefficient if it is coupled, and otherwise a factor.
+    `sparse_rule` is a quicker way for a sparse gradient, where there is no decay.
     """
 
     def dense(options: Options, g: Value, p: Value, *rest: Value) -> _Results:
@@ -51,31 +53,39 @@ def _define(name: str, rule: _Rule) -> Primitive:
         return rule(options, g, p, *state, *scalars)
 
     def either(options: Options, *operands: Value) -> _Results:
-        return (
-            _on_rows(dense, options, *operands) if options.is_sparse else dense(options, *operands)
-        )
+        if not options.is_sparse:
+            return dense(options, *operands)
+        quick = sparse_rule if options.decay == "none" else None
+        return _as_tables(quick or functools.partial(_on_rows, dense), options, *operands)
 
     UPDATES.append(Primitive(name, _update_type, decomposition=either))
     return UPDATES[-1]
 
 
-def _on_rows(rule: _Rule, options: Options, rows: Value, *rest: Value) -> _Results:
-    """Apply a rule to the rows that a gradient names, and leave all others as they are."""
+def _as_tables(rule: _Rule, options: Options, rows: Value, *rest: Value) -> _Results:
+    """Call a sparse rule on matrices, with the ids and where each first appears as columns.
+
+    The rules are not linear, so each id's rows are summed into that first place. Its other places
+    hold zeros, which keeps any shape from depending on the data.
+    """
     *operands, ids = rest
     column, dense = (ids.numel, 1), rows.shape[1:]
     width = math.prod(dense)
     height = math.prod(operands[0].shape[: len(operands[0].shape) - len(dense)])
-    # The rules are not linear, so each place where an id appears gets the sum of all its rows.
-    # Those places then compute and write the same result, and no shape depends on the data.
-    first, ids = FIRST_OCCURRENCE(ids).reshape(column), ids.reshape(column)
-    rows = rows.reshape((ids.numel, width))
-    g = gather(scatter_add(rows.zeros(rows.shape), 0, first, rows), 0, first)
+    first, rows = FIRST_OCCURRENCE(ids).reshape(column), rows.reshape((ids.numel, width))
+    g = scatter_add(rows.zeros(rows.shape), 0, first, rows)
     tables = [x.reshape((height, width)) if x.shape else x for x in operands]
-    results = rule(options, g, *(gather(x, 0, ids) if x.shape else x for x in tables))
-    return tuple(
-        SCATTER(table, ids, new, attrs=0).reshape(old.shape) if old.shape else new
-        for old, table, new in zip(operands, tables, results, strict=False)
-    )
+    results = rule(options, ids.reshape(column), first, g, *tables)
+    return tuple(new.reshape(old.shape) for old, new in zip(operands, results, strict=False))
+
+
+def _on_rows(
+    rule: _Rule, options: Options, ids: Value, first: Value, g: Value, *rest: Value
+) -> _Results:
+    """A dense rule on the named rows alone. The places of one id all write the same result."""
+    picked = [gather(x, 0, ids) if x.shape else x for x in rest]
+    pairs = zip(rest, rule(options, gather(g, 0, first), *picked), strict=False)
+    return tuple(SCATTER(old, ids, new, attrs=0) if old.shape else new for old, new in pairs)
 
 
 def _unbiasing(step: Value, log_beta: Value) -> Value:
@@ -97,10 +107,22 @@ def _sgd(options: Options, g: Value, p: Value, *rest: Value) -> _Results:
     return p - lr * (g + momentum * velocity if options.nesterov else velocity), velocity
 
 
+def _adagrad_rate(step: Value, lr: Value, lr_decay: Value) -> Value:
+    return lr / (1 + step.cast(lr.dtype) * lr_decay)
+
+
 def _adagrad(_: Options, g: Value, p: Value, step: Value, total: Value, *rest: Value) -> _Results:
     eps, lr, lr_decay = rest
-    rate, total = lr / (1 + step.cast(lr.dtype) * lr_decay), total + g * g
+    rate, total = _adagrad_rate(step, lr, lr_decay), total + g * g
     return p - rate * g / (sqrt(total) + eps), step + 1, total
+
+
+def _sparse_adagrad(options: Options, ids: Value, _: Value, g: Value, *rest: Value) -> _Results:
+    """Both changes are sums to which a zero adds nothing, so they need no copy of the old rows."""
+    p, step, total, _decay, eps, lr, lr_decay = rest
+    rate, total = _adagrad_rate(step, lr, lr_decay), scatter_add(total, 0, ids, g * g)
+    change = rate * (g if options.maximize else -g) / (sqrt(gather(total, 0, ids)) + eps)
+    return scatter_add(p, 0, ids, change), step + 1, total
 
 
 def _rmsprop(options: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
@@ -198,7 +220,7 @@ def _rprop(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Result
 
 
 SGD = _define("sgd", _sgd)
-ADAGRAD = _define("adagrad", _adagrad)
+ADAGRAD = _define("adagrad", _adagrad, _sparse_adagrad)
 RMSPROP = _define("rmsprop", _rmsprop)
 ADADELTA = _define("adadelta", _adadelta)
 ADAM = _define("adam", _adam)

@@ -41,15 +41,6 @@ class FusedOptimizer(Optimizer, _replayable=True):
             self._step_group(group)
         return loss
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for group in self._groups():
-            for parameter in group["params"]:
-                own = self.state.get(parameter, {})
-                for name in _SINGLE.intersection(own):
-                    if not isinstance(own[name], Tensor):  # as SparseAdam and old files have it
-                        own[name] = single_state(parameter, own[name])
-
     def _step_group(self, group: Group) -> None:
         options = assumed(lambda: self._switches(_plain(group, self.defaults)))
         scalars: dict[dtypes.dtype, list[Node]] = {}
@@ -60,7 +51,11 @@ class FusedOptimizer(Optimizer, _replayable=True):
                 scalars[parameter.dtype] = fed(
                     lambda: self._numbers(_plain(group, self.defaults)), parameter.dtype.to_real()
                 )
-            self._update(parameter, grad, group, options, scalars[parameter.dtype])
+            if parameter._storage.shared is None:
+                self._update(parameter, grad, group, options, scalars[parameter.dtype])
+                continue
+            with parameter._storage.updating():
+                self._update(parameter, grad, group, options, scalars[parameter.dtype])
 
     def _switches(self, group: Group) -> Options:
         raise NotImplementedError
@@ -76,12 +71,15 @@ class FusedOptimizer(Optimizer, _replayable=True):
     def _update(
         self, parameter: Tensor, grad: Tensor, group: Group, options: Options, scalars: list[Node]
     ) -> None:
-        state = self.state[parameter] if options.state else {}
+        state, updated = self.state[parameter] if options.state else {}, [parameter]
         for name in options.state:
-            if state.get(name) is None:
-                number = self._initial_values(_plain(group, self.defaults)).get(name, 0)
-                state[name] = (single_state if name in _SINGLE else state_like)(parameter, number)
-        updated = parameter, *map(state.__getitem__, options.state)
+            # A count is a number in SparseAdam's files and in old ones, and a vector in the
+            # subclasses that share their state between processes.
+            if not isinstance(value := state.get(name), Tensor):
+                initial = self._initial_values(_plain(group, self.defaults)).get(name, 0)
+                make = single_state if name in _SINGLE else state_like
+                value = state[name] = make(parameter, initial if value is None else value)
+            updated.append(value.view(()) if value._shape and name in _SINGLE else value)
         _apply(self._primitive, options, grad, updated, scalars)
 
 

@@ -27,14 +27,19 @@ def variant(
     """The in-place form of an op, with the same signature."""
     name = f"{function.__name__}_"
 
-    @functools.wraps(function)
-    def in_place(input: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
-        result = function(input, *args, **kwargs)
+    def finish(input: Tensor, result: Tensor) -> Tensor:
         if input._sparse is not None:
             return sparse_changes.assign(name, input, result)
         if result._sparse is not None:
             result = result.to_dense()
         return dispatch.assign(name, input, result)
+
+    @functools.wraps(function)
+    def in_place(input: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
+        if not isinstance(input, core.Tensor) or input._storage.shared is None:
+            return finish(input, function(input, *args, **kwargs))
+        with input._storage.updating():
+            return finish(input, function(input, *args, **kwargs))
 
     in_place.__name__ = name
     return in_place
