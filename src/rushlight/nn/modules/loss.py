@@ -7,6 +7,7 @@ them all; `size_average` and `reduce` are a deprecated way to say the same.
 from __future__ import annotations
 
 from rushlight.nn import functional as F
+from rushlight.nn.functional.ctc import Lengths
 from rushlight.nn.modules._losses import _Loss as _Loss, _WeightedLoss as _WeightedLoss
 from rushlight.nn.modules.margin_loss import (
     CosineEmbeddingLoss as CosineEmbeddingLoss,
@@ -29,7 +30,7 @@ from rushlight.nn.modules.regression_loss import (
 )
 from rushlight.tensor import Tensor
 
-__all__ = ["BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "KLDivLoss", "NLLLoss"]
+__all__ = ["BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CrossEntropyLoss", "KLDivLoss", "NLLLoss"]
 
 
 class NLLLoss(_WeightedLoss):
@@ -141,3 +142,24 @@ class KLDivLoss(_Loss):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
+
+
+class CTCLoss(_Loss):
+    """Connectionist temporal classification, for log-probabilities `(T, N, C)`.
+
+    It is minus the log-probability of all the paths through the frames that spell the target once
+    repeats are merged and blanks dropped. `functional.ctc_loss` describes the arguments.
+    """
+
+    def __init__(
+        self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__(reduction=reduction)
+        self.blank = blank
+        self.zero_infinity = zero_infinity
+
+    def forward(
+        self, log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths
+    ) -> Tensor:
+        options = self.blank, self.reduction, self.zero_infinity
+        return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)
