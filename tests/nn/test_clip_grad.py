@@ -7,7 +7,6 @@ import torch
 
 import rushlight as rl
 from rushlight import nn
-from rushlight.nn import utils  # noqa: F401
 from tests.capture.lockstep import batches, lockstep, network, snapshot
 from tests.nn.twins import assert_close, assert_same_error, normal, twins
 

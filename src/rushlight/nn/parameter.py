@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn, Self, TypeGuard
 
 from rushlight.dtypes import dtype as DType
-from rushlight.tensor import Tensor, empty, placing
+from rushlight.errors import CaptureError
+from rushlight.tensor import Tensor, dispatch, empty, placing
 
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
 
@@ -63,6 +64,8 @@ class UninitializedTensorMixin(Tensor):
         dtype: DType | None = None,
     ) -> None:
         """Become an ordinary tensor, in place, so that optimizers and tied layers follow."""
+        if dispatch.is_tracing():
+            raise CaptureError(f"capture: {self._remedy()}, outside the step")
         place = self.device if device is None else device
         values = empty(shape, device=place, dtype=dtype or self.dtype)
         del self._blank
