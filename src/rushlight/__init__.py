@@ -140,7 +140,9 @@ __getattr__ = _lazy.submodules(
     "multiprocessing",
     "onnx",
     "random",
+    "runs",
     "testing",
+    "train",
     "version",
     "vision",
 )
