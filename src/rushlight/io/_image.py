@@ -20,7 +20,7 @@ from rushlight.graph.shapes import ceil_div
 from rushlight.io import _raw
 from rushlight.io._errors import FormatError
 
-_MODES = ("L", "LA", "RGB", "RGBA")
+MODES = ("L", "LA", "RGB", "RGBA")
 #: Pillow takes up to this much for a pixel, whatever its channels.
 _PIXEL_BYTES = 4
 _PNG_MAGIC, _JPEG_MAGIC, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\xff\xd9"
@@ -39,8 +39,20 @@ _ADAM7 = (
 
 def read(file: IO[bytes], *, mode: str | None = None, limit: int = _raw.UNPACKED_BYTES) -> Array:
     """The format is told by content, since images are often saved under the other suffix."""
-    if mode not in (None, *_MODES):
-        raise ValueError(f"read: mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    if mode not in (None, *MODES):
+        raise ValueError(f"read: mode must be one of {', '.join(MODES)}, not {mode!r}")
+    return decoded(file, mode, limit, upright=True, indexed=False)
+
+
+def decoded(
+    file: IO[bytes],
+    mode: str | None,
+    limit: int = _raw.UNPACKED_BYTES,
+    *,
+    upright: bool,
+    indexed: bool,
+) -> Array:
+    """`upright` obeys the EXIF orientation. With `indexed` and no mode, no palette is applied."""
     content = file.read(len(_PNG_MAGIC))
     if not content.startswith((_PNG_MAGIC, _JPEG_MAGIC)):
         raise FormatError(f"not a PNG or JPEG file: it starts with {content!r}")
@@ -53,7 +65,10 @@ def read(file: IO[bytes], *, mode: str | None = None, limit: int = _raw.UNPACKED
             _require_whole_png(content)
         else:
             _require_whole_jpeg(content[stream.tell() :], image.width, image.height)
-        return _pixels(ImageOps.exif_transpose(image), mode)
+        shown = ImageOps.exif_transpose(image) if upright else image
+        if indexed and mode is None and shown.mode == "P":
+            return np.array(shown)[np.newaxis]
+        return _pixels(shown, mode)
     except FormatError:
         raise
     except Exception as error:  # Pillow's parsers raise many kinds
@@ -66,7 +81,7 @@ def _pixels(image: Image.Image, mode: str | None) -> Array:
         if mode is None:
             return deep.astype(np.int32)[np.newaxis]
         image = Image.fromarray((deep >> 8).astype(np.uint8))
-    if image.mode not in _MODES:
+    if image.mode not in MODES:
         coloured = "RGBA" if image.has_transparency_data else "RGB"
         image = image.convert("L" if image.mode == "1" else coloured)
     if mode not in (None, image.mode):

@@ -1,0 +1,181 @@
+"""The published residual networks.
+
+Each function takes `weights`, as a member of its enumeration or the name of one, or the older
+`pretrained=True` for the first that were published. Other keywords go to `ResNet`.
+"""
+
+# ruff: noqa: N801  # torchvision's names
+
+from typing import Any
+
+from rushlight import _lazy
+from rushlight.vision.models._residual import BasicBlock, Bottleneck, ResNet, conv1x1, conv3x3
+from rushlight.vision.models._weights import Published, WeightsEnum
+
+__all__ = [
+    "BasicBlock",
+    "Bottleneck",
+    "ResNeXt50_32X4D_Weights",
+    "ResNeXt101_32X8D_Weights",
+    "ResNeXt101_64X4D_Weights",
+    "ResNet",
+    "ResNet18_Weights",
+    "ResNet34_Weights",
+    "ResNet50_Weights",
+    "ResNet101_Weights",
+    "ResNet152_Weights",
+    "Wide_ResNet50_2_Weights",
+    "Wide_ResNet101_2_Weights",
+    "conv1x1",
+    "conv3x3",
+    "resnet18",
+    "resnet34",
+    "resnet50",
+    "resnet101",
+    "resnet152",
+    "resnext50_32x4d",
+    "resnext101_32x8d",
+    "resnext101_64x4d",
+    "wide_resnet50_2",
+    "wide_resnet101_2",
+]
+__getattr__ = _lazy.submodules(__name__)
+
+_Weights = WeightsEnum | str | bool | None
+
+
+class ResNet18_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnet18-f37072fd.pth")
+    DEFAULT = IMAGENET1K_V1
+
+
+class ResNet34_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnet34-b627a593.pth")
+    DEFAULT = IMAGENET1K_V1
+
+
+class ResNet50_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnet50-0676ba61.pth")
+    IMAGENET1K_V2 = Published("resnet50-11ad3fa6.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class ResNet101_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnet101-63fe2227.pth")
+    IMAGENET1K_V2 = Published("resnet101-cd907fc2.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class ResNet152_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnet152-394f9c45.pth")
+    IMAGENET1K_V2 = Published("resnet152-f82ba261.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class ResNeXt50_32X4D_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnext50_32x4d-7cdf4587.pth")
+    IMAGENET1K_V2 = Published("resnext50_32x4d-1a0047aa.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class ResNeXt101_32X8D_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnext101_32x8d-8ba56ff5.pth")
+    IMAGENET1K_V2 = Published("resnext101_32x8d-110c445d.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class ResNeXt101_64X4D_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("resnext101_64x4d-173b62eb.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V1
+
+
+class Wide_ResNet50_2_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("wide_resnet50_2-95faca4d.pth")
+    IMAGENET1K_V2 = Published("wide_resnet50_2-9ba9bcbe.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+class Wide_ResNet101_2_Weights(WeightsEnum):
+    IMAGENET1K_V1 = Published("wide_resnet101_2-32ee1156.pth")
+    IMAGENET1K_V2 = Published("wide_resnet101_2-d733dc28.pth", resize_size=232)
+    DEFAULT = IMAGENET1K_V2
+
+
+def _built(
+    published: type[WeightsEnum],
+    weights: _Weights,
+    progress: bool,
+    block: type[BasicBlock | Bottleneck],
+    layers: list[int],
+    *,
+    pretrained: bool = False,
+    **options: Any,
+) -> ResNet:
+    if weights is True or (pretrained and weights is None):
+        weights = "IMAGENET1K_V1"
+    chosen = published.verify(weights or None)
+    if chosen is None:
+        return ResNet(block, layers, **options)
+    if options.get("num_classes", 1000) != 1000:
+        raise ValueError(
+            f"{chosen!r} has 1000 classes, not {options['num_classes']}; load it, and then replace "
+            "the model's fc"
+        )
+    state, model = chosen.get_state_dict(progress), ResNet(block, layers, **options)
+    model.load_state_dict(state)
+    return model
+
+
+def resnet18(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """18 layers."""
+    return _built(ResNet18_Weights, weights, progress, BasicBlock, [2, 2, 2, 2], **kwargs)
+
+
+def resnet34(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """34 layers."""
+    return _built(ResNet34_Weights, weights, progress, BasicBlock, [3, 4, 6, 3], **kwargs)
+
+
+def resnet50(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """50 layers."""
+    return _built(ResNet50_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+
+
+def resnet101(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """101 layers."""
+    return _built(ResNet101_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+
+
+def resnet152(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """152 layers."""
+    return _built(ResNet152_Weights, weights, progress, Bottleneck, [3, 8, 36, 3], **kwargs)
+
+
+def resnext50_32x4d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """50 layers, whose 3×3 convolutions have 32 groups that start 4 channels wide."""
+    kwargs |= {"groups": 32, "width_per_group": 4}
+    return _built(ResNeXt50_32X4D_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+
+
+def resnext101_32x8d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """101 layers, with 32 groups that start 8 channels wide."""
+    kwargs |= {"groups": 32, "width_per_group": 8}
+    return _built(ResNeXt101_32X8D_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+
+
+def resnext101_64x4d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """101 layers, with 64 groups that start 4 channels wide."""
+    kwargs |= {"groups": 64, "width_per_group": 4}
+    return _built(ResNeXt101_64X4D_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+
+
+def wide_resnet50_2(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """50 layers, with bottlenecks twice as wide."""
+    kwargs |= {"width_per_group": 128}
+    return _built(Wide_ResNet50_2_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+
+
+def wide_resnet101_2(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+    """101 layers, with bottlenecks twice as wide."""
+    kwargs |= {"width_per_group": 128}
+    return _built(Wide_ResNet101_2_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
