@@ -73,6 +73,7 @@ def test_resize_by_one_side():
     assert F.resize(PICTURE, 6) == PICTURE.resize((9, 6), Image.Resampling.BILINEAR)
     assert F.resize(PICTURE, [18], Image.BICUBIC, max_size=21).size == (21, 13)
     assert F.resize(rl.zeros(2, 3, 14, 9), 6).shape == (2, 3, 9, 6)
+    assert F.resize(PICTURE, np.array([6, 7])).size == (7, 6)
     assert F.resize(PICTURE, 9) is PICTURE
 
 
@@ -199,6 +200,13 @@ def test_normalize_and_erase(as_tensor, inplace):
         assert_array_equal(image, expected if inplace else FLOATS)
 
 
+def test_statistics_may_be_images_or_have_history():
+    mean = rl.zeros(3, requires_grad=True)
+    F.normalize(rl.tensor(FLOATS), mean, 2).sum().backward()
+    assert mean.grad.tolist() == [-9 * 14 / 2] * 3
+    assert not F.normalize(rl.tensor(FLOATS), FLOATS, FLOATS + 1).any()
+
+
 def test_gradients_pass_through_on_every_engine(engine):
     def pipeline(image):
         image = F.pad(F.resize(F.hflip(image), (6, 7)), 1, padding_mode="reflect")
@@ -232,7 +240,7 @@ def test_gradients_pass_through_on_every_engine(engine):
         (lambda x: F.normalize(PICTURE, 0, 1), TypeError, "ToTensor"),
         (lambda x: F.normalize(x.byte(), 0, 1), TypeError, "floats"),
         (lambda x: F.normalize(x, 0, (1, 0, 1)), ValueError, "zero"),
-        (lambda x: F.normalize(x[:1], (0, 0, 0), 1), RuntimeError, "1 channels"),
+        (lambda x: F.normalize(x[:1], (0, 0, 0), 1), RuntimeError, "each channel"),
         (lambda x: F.pad(x, (1, 2, 3)), ValueError, "1, 2 or 4"),
         (lambda x: F.pad(x, 1, padding_mode="wrap"), ValueError, "wrap"),
         (lambda x: F.rotate(x, 5, fill=(1, 2)), ValueError, "2 values for 3 channels"),

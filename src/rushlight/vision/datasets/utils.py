@@ -22,7 +22,7 @@ __getattr__ = _lazy.submodules(__name__)
 def calculate_md5(fpath: Location, chunk_size: int = 1 << 20) -> str:
     """A file's MD5 digest in hexadecimal. `chunk_size` is only a hint."""
     with Path(fpath).open("rb") as file:
-        return hashlib.file_digest(file, Checksum("md5", "").hasher).hexdigest()
+        return str(hashlib.file_digest(file, Checksum("md5", "").hasher).hexdigest())
 
 
 def check_md5(fpath: Location, md5: str) -> bool:

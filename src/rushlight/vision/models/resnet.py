@@ -9,12 +9,16 @@ Each function takes `weights`, as a member of its enumeration or the name of one
 from typing import Any
 
 from rushlight import _lazy
-from rushlight.vision.models._residual import BasicBlock, Bottleneck, ResNet, conv1x1, conv3x3
+from rushlight.vision.models._residual import (
+    BasicBlock as BasicBlock,
+    Bottleneck as Bottleneck,
+    ResNet,
+    conv1x1 as conv1x1,
+    conv3x3 as conv3x3,
+)
 from rushlight.vision.models._weights import Published, WeightsEnum
 
 __all__ = [
-    "BasicBlock",
-    "Bottleneck",
     "ResNeXt50_32X4D_Weights",
     "ResNeXt101_32X8D_Weights",
     "ResNeXt101_64X4D_Weights",
@@ -26,8 +30,6 @@ __all__ = [
     "ResNet152_Weights",
     "Wide_ResNet50_2_Weights",
     "Wide_ResNet101_2_Weights",
-    "conv1x1",
-    "conv3x3",
     "resnet18",
     "resnet34",
     "resnet50",

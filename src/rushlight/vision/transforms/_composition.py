@@ -1,6 +1,6 @@
 """Transforms that are made of others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rushlight.nn import ModuleList
@@ -13,7 +13,7 @@ Step = Callable[[Any], Any]
 class _Several(Plain):
     def __init__(self, transforms: Sequence[Step] | ModuleList) -> None:
         super().__init__()
-        if not isinstance(transforms, Sequence | ModuleList):
+        if not isinstance(transforms, Iterable):
             raise TypeError(
                 f"{type(self).__name__}: needs a list of transforms, not {transforms!r}"
             )

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import Image as Pillow, ImageEnhance
 
+import rushlight as rl
 from rushlight import dtypes
-from rushlight.graph.primitive import Array
+from rushlight.graph.primitive import Array, Shape
 from rushlight.tensor import Tensor, dispatch
 from rushlight.vision import _pixels
 from rushlight.vision._pixels import Pixels
@@ -19,7 +20,7 @@ Statistic = float | Sequence[float] | Array | Tensor
 
 
 def normalize(tensor: Tensor, mean: Statistic, std: Statistic, inplace: bool = False) -> Tensor:
-    """`(tensor - mean) / std`, with one number or one for each channel."""
+    """`(tensor - mean) / std`, with one number, one for each channel, or a whole image."""
     if not isinstance(tensor, Tensor):
         raise TypeError(
             f"normalize: needs a tensor, not {type(tensor).__name__}; use ToTensor first"
@@ -28,34 +29,39 @@ def normalize(tensor: Tensor, mean: Statistic, std: Statistic, inplace: bool = F
         raise TypeError(f"normalize: needs floats, not {tensor.dtype}; use ConvertImageDtype first")
     if len(shape := tensor._shape) < 3:
         raise ValueError(f"normalize: needs shape (..., channels, height, width), not {shape}")
-    columns = _columns(_numbers(mean), _numbers(std), shape[-3], tensor.dtype)
-    result = _pixels.pointwise(_standardised, tensor, *columns)
+    centre, width = _statistic("mean", mean, tensor), _statistic("std", std, tensor)
+    if isinstance(width, np.ndarray) and np.count_nonzero(width) < width.size:
+        raise ValueError(f"normalize: std {std} has a zero in {tensor.dtype}")
+    if isinstance(centre, Tensor) or isinstance(width, Tensor):
+        centre, width = (rl.as_tensor(each, device=tensor.device) for each in (centre, width))
+        result = (tensor - centre) / width
+    else:
+        result = _pixels.pointwise(_standardised, tensor, centre, width)
     return dispatch.assign("normalize", tensor, result) if inplace else result
 
 
-def _numbers(given: Any) -> tuple[float, ...]:
+def _statistic(what: str, given: Any, image: Tensor) -> Pixels:
+    """In the image's type, and in a shape that broadcasts over it."""
     if isinstance(given, tuple | list):
-        return tuple([float(each) for each in given])
-    if isinstance(given, Tensor):
-        if given.requires_grad:
-            raise NotImplementedError("normalize: a mean or std that requires grad is not built")
-        given = dispatch.peek(given)
-    return tuple(np.ravel(given).tolist())
+        values = np.array([float(each) for each in given], image.dtype.numpy)
+    elif isinstance(given, Tensor) and not _pixels.is_at_hand(given):
+        values = _pixels.cast(given, image.dtype)
+    else:
+        held = dispatch.peek(given) if isinstance(given, Tensor) else given
+        values = np.array(held, image.dtype.numpy)
+    values = values.reshape(-1, 1, 1) if values.ndim == 1 else values
+    if not _fits(tuple(values.shape), image._shape):
+        raise RuntimeError(
+            f"normalize: a {what} of shape {tuple(values.shape)} does not fit an image of shape "
+            f"{image._shape}; give one number for each channel"
+        )
+    return values
 
 
 @functools.lru_cache(maxsize=64)
-def _columns(
-    mean: tuple[float, ...], std: tuple[float, ...], channels: int, dtype: dtypes.dtype
-) -> list[Array]:
-    columns = [np.array(each, dtype.numpy).reshape(-1, 1, 1) for each in (mean, std)]
-    if not columns[1].all():
-        raise ValueError(f"normalize: std {std} has a zero in {dtype}")
-    if not {len(mean), len(std)} <= {1, channels}:
-        raise RuntimeError(
-            f"normalize: mean and std have {len(mean)} and {len(std)} values, but the image has "
-            f"{channels} channels"
-        )
-    return columns
+def _fits(part: Shape, whole: Shape) -> bool:
+    pairs = zip(reversed(part), reversed(whole), strict=False)
+    return len(part) <= len(whole) and all(size in (1, full) for size, full in pairs)
 
 
 def _standardised(pixels: Pixels, mean: Array, std: Array) -> Pixels:

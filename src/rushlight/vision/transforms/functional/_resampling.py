@@ -79,7 +79,7 @@ def _new_size(rows: int, columns: int, size: Size | None, most: int | None) -> t
         if most is None:
             raise ValueError("resize: needs a size or a max_size")
         short, long = int(most * short / long), most
-    elif isinstance(size, Sequence) and len(size) > 1:
+    elif np.size(size) > 1:
         if most is not None:
             raise ValueError(f"resize: max_size needs a size of one number, not {size}")
         return extent("resize", size)
@@ -96,7 +96,8 @@ def _new_size(rows: int, columns: int, size: Size | None, most: int | None) -> t
 def _nearest(old: int, new: int, shift: float) -> Array:
     # In float32, since that decides the ties in PyTorch.
     places = (np.arange(new, dtype=np.float32) + shift) * (np.float32(old) / np.float32(new))
-    return places.astype(np.int64).clip(max=old - 1)
+    positions: Array = np.minimum(places.astype(np.int64), old - 1)
+    return positions
 
 
 @functools.lru_cache(maxsize=256)
