@@ -96,8 +96,7 @@ def _new_size(rows: int, columns: int, size: Size | None, most: int | None) -> t
 def _nearest(old: int, new: int, shift: float) -> Array:
     # In float32, since that decides the ties in PyTorch.
     places = (np.arange(new, dtype=np.float32) + shift) * (np.float32(old) / np.float32(new))
-    positions: Array = np.minimum(places.astype(np.int64), old - 1)
-    return positions
+    return np.minimum(places.astype(np.int64), old - 1)
 
 
 @functools.lru_cache(maxsize=256)
@@ -121,7 +120,8 @@ def _scaling(old: int, new: int, is_cubic: bool, antialias: bool) -> _Taps:
 def _cubic(x: Array, slope: float) -> Array:
     """Keys's kernel, with the given slope at 1."""
     near, far = (x - 1) * ((slope + 2) * x * x - x - 1), slope * (x - 1) * (x - 2) ** 2
-    return np.where(x < 1, near, far * (x < 2))
+    weights: Array = np.where(x < 1, near, far * (x < 2))
+    return weights
 
 
 def resized_crop(
