@@ -87,7 +87,7 @@ def test_kernels_do_not_grow_with_length():
 
     with rl.settings.override(engine="compiled"):
         kernels_for(40)
-        assert kernels_for(41) == kernels_for(55) == 0
+        assert kernels_for(41) == kernels_for(900) == 0
 
 
 def test_captured_with_changing_lengths():

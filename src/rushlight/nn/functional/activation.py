@@ -4,7 +4,6 @@ from rushlight import dtypes
 from rushlight.graph import activations
 from rushlight.graph.primitive import Primitive
 from rushlight.nn.functional._shared import SELU_ALPHA, SELU_SCALE, widened
-from rushlight.nn.functional.dropouts import dropout_mask as dropout_mask
 from rushlight.tensor import Tensor, dispatch, factories, promotion, reducing, unary
 
 __all__ = [
