@@ -57,6 +57,7 @@ REFUSED = {
     "a far threshold": (lambda x: x * 2 if len(x) > 5000 else x, "at n = 65537"),
     "a crop": (lambda x: x[-100:] * 2, "at n = 131"),
     "a window below a limit": (lambda x: (x + rl.ones(120, 4)[: len(x)])[-110:], "something else"),
+    "a slice that may be short": (lambda x: x[:3] * 2, "at n = 1 "),
     "a squeeze": (lambda x: x.squeeze(), "at n = 1 "),
     "the example alone": (lambda x: x + (len(x) == 6), "something else|no simple formula"),
     "a fixed shape": (lambda x: x.view(24), "too few sizes of 'n'.*RuntimeError"),
@@ -84,6 +85,13 @@ def test_a_model_that_needs_multiples():
         return x.view(len(x) // 16, 64).sum(1)
 
     assert_agrees(exported(model, size=32), model, (rl.randn(16, 4),), (rl.randn(112, 4),))
+
+
+def test_a_size_that_is_1_near_the_example():
+    def model(x):
+        return F.conv2d(x[None, None], rl.ones(2, 1, 1, 4), stride=100).softmax(2)
+
+    assert_agrees(exported(model), model, (rl.randn(2, 4),), (rl.randn(250, 4),))
 
 
 def test_auto_leaves_static_what_must_be():

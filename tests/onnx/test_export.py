@@ -81,6 +81,9 @@ def test_nested_arguments_and_results():
         ]
         found = program(*(rl.full((2,), float(n)) for n in range(5)))
         assert [each.tolist() for each in found] == [[0, 0], [16, 16], [0, 0], 2]
+        assert rl.allclose(program(x, shift=x, unused=-x, more=[x, x])[1], 7 * x + 3, atol=1e-6)
+        with pytest.raises(TypeError, match="shfit"):
+            program(x, [x, x], x, shfit=x)
 
 
 def test_modes():

@@ -5,11 +5,13 @@ import warnings
 
 import pytest
 
+import onnx
 import rushlight as rl
 import rushlight.nn.functional as F
 from rushlight import nn
 from rushlight.export import Dim
-from support.exporting import assert_agrees, ops_of
+from rushlight.vision import models
+from support.exporting import assert_agrees, ops_of, session_of
 
 BATCH, LENGTH = Dim("batch"), Dim("length")
 
@@ -43,6 +45,15 @@ def test_a_perceptron_on_any_engine(engine):
     program = rl.onnx.export(model, (rl.randn(2, 5),), dynamic_shapes=({0: BATCH},), verify=True)
     assert_agrees(program, model, (rl.randn(19, 5),))
     assert ops_of(program) == {"Gemm", "Gelu", "LayerNormalization", "Identity"}
+
+
+def test_a_resnet_whose_batch_norms_the_runtime_can_fold(tmp_path):
+    model = trained(models.ResNet(models.resnet.BasicBlock, [1, 1, 1, 1], 10), 3, 33, 33)
+    program = rl.onnx.export(model, rl.randn(1, 3, 32, 32), dynamic_axes={"x": [0, 2, 3]})
+    assert_agrees(program, model, (rl.randn(2, 3, 45, 23),))
+    session_of(program, saved_as=tmp_path / "folded.onnx")
+    nodes = onnx.load(tmp_path / "folded.onnx").graph.node
+    assert all(node.name.startswith("size") for node in nodes if node.op_type in ("Sub", "Mul"))
 
 
 IMAGE_MODELS = {

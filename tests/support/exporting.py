@@ -7,9 +7,11 @@ import rushlight as rl
 from rushlight import trees
 
 
-def session_of(program):
+def session_of(program, saved_as=""):
+    """The graph is saved as the runtime has optimised it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.optimized_model_filepath = str(saved_as)
     return onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
 
 

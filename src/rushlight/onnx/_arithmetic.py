@@ -14,7 +14,7 @@ from rushlight.graph.ordering import ARGSORT, CUMSUM
 from rushlight.graph.primitive import Primitive, Shape, TensorType
 from rushlight.graph.shapes import replaced
 from rushlight.graph.value import Value
-from rushlight.graph.views import WINDOWS
+from rushlight.graph.views import RESHAPE, WINDOWS
 from rushlight.onnx._graph import Graph, Rule, Term, element_type
 from rushlight.onnx._sizes import Size
 
@@ -88,6 +88,12 @@ def _cast(g: Graph, dtype: dtypes.dtype, x: Term) -> Any:
     if ew.is_short_integer(dtype) and x.dtype.is_floating_point:
         return x.cast(dtypes.int64).cast(dtype)
     return g.emit("Cast", x, to=element_type(dtype))
+
+
+def _subtract(g: Graph, _: None, x: Term, y: Term) -> Any:
+    # Runtimes fold a sum into the convolution before it, but not batch norm's difference.
+    is_stored = y.origin[0] is RESHAPE and y.origin[2][0].name in g.initializers
+    return x + -y if is_stored and y.dtype.is_floating_point else g.emit("Sub", x, y)
 
 
 def _fmod(g: Graph, _: None, x: Term, y: Term) -> Any:
@@ -213,7 +219,7 @@ _ON_NUMBERS: dict[Primitive, Rule] = {
     ew.where: _named("Where"),
     ew.neg: _named("Neg"),
     ew.add: _named("Add"),
-    ew.sub: _named("Sub"),
+    ew.sub: _subtract,
     ew.mul: _named("Mul"),
     ew.div: _named("Div"),
     ew.power: _power,

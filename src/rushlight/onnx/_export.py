@@ -18,8 +18,8 @@ from rushlight.onnx import _axes
 from rushlight.onnx._errors import OnnxExporterError
 from rushlight.onnx._probing import generalized
 from rushlight.onnx._program import ONNXProgram
-from rushlight.onnx._steps import are_close
-from rushlight.onnx._tracing import Subject, tensors_in
+from rushlight.onnx._steps import Trace, are_close, computed
+from rushlight.onnx._tracing import Subject
 from rushlight.tensor import Tensor, dispatch
 
 _OPSETS, _DEFAULT_OPSET = range(10, 24), 20
@@ -119,9 +119,9 @@ def export(
             )
         interface = Interface(inputs, outputs, specs[len(inputs) :], axes, weights)
         options = bool(export_params), bool(keep_initializers_as_inputs)
-        program = ONNXProgram(model_of(trace, interface, opset, *options))
+        program = ONNXProgram(model_of(trace, interface, opset, *options), list(call.arguments))
         if verify:
-            _verify(program, call)
+            _verify(program, example, call.examples)
     if verbose:
         import onnx
 
@@ -218,8 +218,7 @@ def _whole(tensor: Tensor) -> Tensor:
     return Parameter(copy, tensor.requires_grad) if isinstance(tensor, Parameter) else copy
 
 
-def _verify(program: ONNXProgram, call: _Call) -> None:
-    found = program._run([dispatch.peek(each).copy() for each in call.examples])
-    results = tensors_in(call([each.clone() for each in call.examples]))
-    if not are_close(found, [dispatch.peek(each) for each in results]):
+def _verify(program: ONNXProgram, trace: Trace, examples: list[Tensor]) -> None:
+    inputs = [dispatch.peek(each).copy() for each in examples]
+    if not are_close(program._run(inputs), computed(trace, inputs)):
         raise OnnxExporterError("onnx.export: for the example, ONNX Runtime gives other results")

@@ -22,7 +22,7 @@ from rushlight.onnx._axes import Axis
 from rushlight.onnx._errors import NotDynamicError, OnnxExporterError
 from rushlight.onnx._fitting import fitted
 from rushlight.onnx._sizes import at
-from rushlight.onnx._steps import Trace, are_alike, give_the_same
+from rushlight.onnx._steps import Trace, are_alike, are_close, computed
 from rushlight.onnx._tracing import Subject
 from rushlight.tensor import dispatch
 
@@ -105,13 +105,18 @@ class _Prober:
                 f"the model records other ops or constants for each size of {name!r}, as a Python "
                 "loop over that axis does (rushlight.scan does not)"
             )
+        general, small = fitted(group), set(self._traces)
+        skeleton = next(iter(group.values())).skeleton()
+        for n in range(len(self._axes)):
+            for point, large in self._large(n, accepted[n][-1]):
+                self._check(general, point, large, may_run=False)
+                if large.skeleton() == skeleton:
+                    group[point] = large
+        # Translations compare sizes, and two that were equal in the small traces may part later.
         general = fitted(group)
         for point, trace in self._traces.items():
             if trace and point not in group:
-                self._check(general, point, trace, may_run=True)
-        for n in range(len(self._axes)):
-            for point, trace in self._large(n, accepted[n][-1]):
-                self._check(general, point, trace, may_run=False)
+                self._check(general, point, trace, may_run=point in small)
         return general
 
     def _large(self, n: int, reached: int) -> Iterator[tuple[Shape, Trace]]:
@@ -136,9 +141,10 @@ class _Prober:
     def _check(self, general: Trace, point: Shape, trace: Trace, *, may_run: bool) -> None:
         try:
             guess = general.with_sizes(lambda sizes: Sizes(at(each, point) for each in sizes))
-            holds = are_alike(guess, trace) or (
-                may_run and give_the_same(guess, trace, self._inputs(point))
-            )
+            holds = are_alike(guess, trace)
+            if may_run and not holds:
+                inputs = self._inputs(point)
+                holds = are_close(computed(guess, inputs), computed(trace, inputs))
         except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
             holds = False  # the formulas give shapes that do not fit together
         if not holds:

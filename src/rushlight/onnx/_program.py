@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class ONNXProgram:
     """What `export` returns. Calling it runs the model in ONNX Runtime, on the CPU."""
 
-    def __init__(self, model_proto: ModelProto) -> None:
-        self.model_proto = model_proto
+    def __init__(self, model_proto: ModelProto, argument_names: Sequence[str]) -> None:
+        self.model_proto, self._argument_names = model_proto, argument_names
         self._session: Any = None
 
     def save(self, destination: str | os.PathLike[str] | BinaryIO) -> None:
@@ -35,8 +35,11 @@ class ONNXProgram:
         """Does nothing: dead nodes are gone already, and runtimes fold constants as they load."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Sequence[Tensor]:
+        later = self._argument_names[len(args) :]
+        if unknown := [name for name in kwargs if name not in later]:
+            raise TypeError(f"the model's further arguments are {later}, not {unknown}")
         leaves: list[Any] = []
-        trees.flatten((args, kwargs), leaves)
+        trees.flatten((args, [kwargs.get(name) for name in later]), leaves)
         arrays = [dispatch.peek(each).copy() for each in leaves if isinstance(each, Tensor)]
         return tuple(map(factories.tensor, self._run(arrays)))
 

@@ -13,7 +13,7 @@ from rushlight.compiler.structure import map_sizes
 from rushlight.engine.flush import array_of
 from rushlight.engine.node import Node
 from rushlight.graph import views
-from rushlight.graph.primitive import Array, Primitive, Sizes, TensorType
+from rushlight.graph.primitive import Array, Primitive, Shape, Sizes, TensorType
 from rushlight.graph.program import ITEM
 
 
@@ -97,12 +97,28 @@ def _rounded(numbers: Sizes) -> tuple[Any, ...]:
     return tuple(each if each % 1 == 0 else f"{each:.9g}" for each in numbers)
 
 
-def give_the_same(first: Trace, second: Trace, inputs: Sequence[Array]) -> bool:
+def computed(trace: Trace, inputs: Sequence[Array]) -> list[Array]:
+    """The outputs. It raises if a view leaves its operand, which NumPy alone would let pass."""
+
     def apply(op: Primitive, attrs: Any, operands: list[Any]) -> Any:
-        return inputs[attrs[0]] if op is ARGUMENT else evaluate(op, attrs, operands)
+        if op is ARGUMENT:
+            return inputs[attrs[0]]
+        if op is views.SLICE and attrs.span[1]:
+            start = attrs.span[0] + sum(operands[1:])
+            _require_inside(start, attrs.span[1:], (attrs.step,), operands[0].shape[attrs.axis])
+        if op is views.STRIDED and all(attrs.shape):
+            _require_inside(operands[1], attrs.shape, attrs.strides, operands[0].size)
+        return evaluate(op, attrs, operands)
 
     with np.errstate(all="ignore"):
-        return are_close(first.run(apply), second.run(apply))
+        return trace.run(apply)
+
+
+def _require_inside(start: int, shape: Shape, strides: Shape, length: int) -> None:
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    low, high = (start + sum(pick(each, 0) for each in reaches) for pick in (min, max))
+    if low < 0 or high >= length:
+        raise IndexError(f"positions {low} to {high} are not all among {length}")
 
 
 def are_close(found: Sequence[Array], wanted: Sequence[Array]) -> bool:

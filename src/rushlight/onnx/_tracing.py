@@ -102,7 +102,7 @@ class Subject:
             dispatch.wrap(node).requires_grad_(example.requires_grad)
             for node, example in zip(inputs, self.examples, strict=True)
         ]
-        outputs = [dispatch.read(each) for each in tensors_in(self.function(tensors))]
+        outputs = [dispatch.read(each) for each in _tensors_in(self.function(tensors))]
         return _linearized(tracer, inputs, outputs)
 
 
@@ -113,7 +113,7 @@ def _stand_in(example: Tensor, shape: Shape) -> Any:
     )
 
 
-def tensors_in(result: Any) -> list[Tensor]:
+def _tensors_in(result: Any) -> list[Tensor]:
     """The outputs in a model's result. Numbers count, and None does not."""
     leaves: list[Any] = []
     trees.flatten(result, leaves)
