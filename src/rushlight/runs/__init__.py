@@ -1,0 +1,34 @@
+"""Record a training run in one file, and read it back while it is being written."""
+
+from rushlight.runs._format import RunFileError
+from rushlight.runs._reader import Reader, read
+from rushlight.runs._results import (
+    Graph,
+    Histogram,
+    Item,
+    Layer,
+    Metric,
+    Resume,
+    Series,
+    Statistics,
+    Summary,
+    Worker,
+)
+from rushlight.runs._run import Run
+
+__all__ = [
+    "Graph",
+    "Histogram",
+    "Item",
+    "Layer",
+    "Metric",
+    "Reader",
+    "Resume",
+    "Run",
+    "RunFileError",
+    "Series",
+    "Statistics",
+    "Summary",
+    "Worker",
+    "read",
+]

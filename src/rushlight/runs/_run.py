@@ -1,0 +1,275 @@
+"""`Run`: what a training loop logs to."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import operator
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+
+from rushlight.engine.flush import synchronize
+from rushlight.engine.trace import current_trace, traces
+from rushlight.errors import CaptureError, user_line
+from rushlight.runs import _format, _media, _system
+from rushlight.runs._format import POINT, Record
+from rushlight.runs._snapshots import Snapshot
+from rushlight.runs._store import Store
+from rushlight.runs._writer import MOST_SCALARS, Writer
+from rushlight.tensor import Tensor
+
+_SPLITS = ("train", "validation", "test", "progress")
+_ENDINGS = ("finished", "stopped", "failed")
+_STEPS = 1 << 63
+
+
+class Run:
+    """The records of one training run, in `folder/run.db`, or in memory if `folder` is None.
+
+    An existing run is refused unless `resume_step` is given. It is then continued, and what was
+    recorded after that step is dropped. Records are written on another thread, about once a
+    second. A full disk or a locked file gives one warning, and never stops training.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        flags: Mapping[str, Any] | None = None,
+        comment: str = "",
+        resume_step: int | None = None,
+    ) -> None:
+        if resume_step is not None:
+            resume_step = _as_step("Run", resume_step)
+        self._begin(folder, flags, comment, resume_step, appends=resume_step is not None)
+
+    def _begin(
+        self,
+        folder: str | os.PathLike[str] | None,
+        flags: Mapping[str, Any] | None,
+        comment: str,
+        resume_step: int | None,
+        *,
+        appends: bool,
+    ) -> None:
+        facts: dict[str, Any] = {"status": "running"}
+        if flags is not None:
+            facts["flags"] = _as_json(flags)
+        if _as_text("Run", "the comment", comment):
+            facts["comment"] = comment
+        #: Where the records are, or None if they are in memory.
+        self.path = None if folder is None else Path(folder).absolute() / _format.FILE_NAME
+        self._store = Store(self.path, resume_step, appends=appends)
+        self._worker, self._step = 0, resume_step or 0
+        self._started, self._is_closed = perf_counter(), False
+        self._monitor = _system.Monitor()
+        #: What undoes each `watch`.
+        self._closers: list[Callable[[], None]] = []
+        first = [self._facts(facts)]
+        with _unless_passing():
+            self._store.write(first)
+            first = []
+        name = str(self.path or "memory")
+        self._writer = Writer(self._store, name, self._worker, self._sample, self._at_exit)
+        self._writer.submit(lambda: first)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close(_status_after(error))
+
+    def log(
+        self,
+        step: int,
+        values: Mapping[str, float | Tensor],
+        split: str = "train",
+        epoch: float | None = None,
+    ) -> None:
+        """Record numbers at a step. A tensor has one element, and is read once it is computed."""
+        if type(step) is not int or not 0 <= step < _STEPS:
+            step = _as_step("log", step)
+        if split not in _SPLITS:
+            raise ValueError(f"log: split must be one of {', '.join(_SPLITS)}, got {split!r}")
+        if traces or self._is_closed:
+            self._require_usable("log")
+        numbers: dict[str, Any] = dict(values)
+        for name, value in numbers.items():
+            if type(value) is not float or type(name) is not str:
+                numbers[name] = _as_number(_as_text("log", "a name", name), value)
+        epoch = math.nan if epoch is None else float(epoch)
+        writer, self._step = self._writer, step
+        if len(writer.scalars) >= MOST_SCALARS:
+            writer.make_room()
+        writer.scalars.append((step, split, epoch, perf_counter() - self._started, numbers))
+        if writer.trouble:
+            writer.report()
+
+    def log_progress(
+        self,
+        step: int,
+        *,
+        examples: int,
+        seconds: float,
+        waiting_seconds: float = 0.0,
+        learning_rates: Sequence[float | Tensor] = (),
+    ) -> None:
+        """Record totals since the last such call, and the rate of each parameter group."""
+        values: dict[str, float | Tensor] = {
+            "examples": examples,
+            "seconds": seconds,
+            "waiting_seconds": waiting_seconds,
+        }
+        if seconds > 0:
+            values["examples_per_second"] = examples / seconds
+            values["waiting_share"] = waiting_seconds / seconds
+        values |= {f"learning_rate/{n}": rate for n, rate in enumerate(learning_rates)}
+        self.log(step, values, "progress")
+
+    def log_image(self, step: int, name: str, image: Any, axes: str = "CHW") -> None:
+        """Record a picture of bytes, or of floats from 0 to 1. A batch (`NCHW`) becomes a grid."""
+        self._require_usable("log_image")
+        pixels = _media.channels_last("log_image", _media.as_array("log_image", image), axes)
+        self._add_item("image", step, name, lambda: _media.png(pixels), pixels.nbytes)
+
+    def log_text(self, step: int, name: str, text: str) -> None:
+        if len(_as_text("log_text", "the text", text)) > _media.MOST_CHARACTERS:
+            raise ValueError(
+                f"log_text: takes up to {_media.MOST_CHARACTERS:,} characters, got {len(text):,}"
+            )
+        self._add_item("text", step, name, lambda: text.encode(errors="replace"), len(text))
+
+    def log_histogram(self, step: int, name: str, values: Any, bins: Any = 64) -> None:
+        """Record how the finite values are spread. `bins` is as `numpy.histogram` takes it."""
+        self._require_usable("log_histogram")
+        array = _media.as_array("log_histogram", values)
+        self._add_histogram(step, name, *_media.histogram("log_histogram", array, bins))
+
+    def flush(self) -> None:
+        """Wait until all that has been logged is written. This runs pending work."""
+        if not self._is_closed:
+            synchronize()
+            self._writer.flush()
+
+    def close(self, status: str = "finished") -> None:
+        """Write what is left and stop watching. Later calls do nothing."""
+        if status not in _ENDINGS:
+            raise ValueError(f"close: status must be one of {', '.join(_ENDINGS)}, got {status!r}")
+        if self._is_closed:
+            return
+        try:
+            for undo in self._closers:
+                undo()
+            if status == "finished":
+                synchronize()
+        finally:
+            self._is_closed = True
+            self._writer.close(lambda: self._ending(status))
+
+    def _require_usable(self, op: str) -> None:
+        if self._is_closed:
+            raise ValueError(f"{op}: the run is closed")
+        if current_trace():
+            raise CaptureError(
+                f"capture: {user_line()} logs inside a captured step, which a replay would not; "
+                "return the value from the step and log it outside"
+            )
+
+    def _now(self) -> float:
+        return perf_counter() - self._started
+
+    def _facts(self, facts: dict[str, Any]) -> Record:
+        return Record("facts", self._worker, {"facts": facts, "seconds": self._now()})
+
+    def _add_histogram(self, step: int, name: str, edges: Any, counts: Any) -> None:
+        content = np.concatenate([edges, counts]).astype("<f8").tobytes()
+        self._add_item("histogram", step, name, lambda: content, len(content))
+
+    def _add_item(
+        self, kind: str, step: int, name: str, content: Callable[[], bytes], nbytes: int
+    ) -> None:
+        self._require_usable(op := f"log_{kind}")
+        name, step = _as_text(op, "the name", name), _as_step(op, step)
+        header = {"kind": kind, "name": name, "step": step, "seconds": self._now()}
+        self._writer.submit(lambda: [Record("item", self._worker, header, content())], nbytes)
+
+    # These run on the writer's thread.
+
+    def _sample(self, *, now: bool = False) -> Iterator[Record]:
+        if about := self._monitor.news():
+            yield Record("worker", self._worker, {"machine": _system.machine(), "about": about})
+        step, seconds = self._step, self._now()
+        for name, value in self._monitor.sample(now=now).items():
+            header = {"split": "system", "name": name, "seconds": seconds}
+            point = np.array([(step, value, math.nan, seconds)], POINT)
+            yield Record("points", self._worker, header, point.tobytes())
+
+    def _ending(self, status: str) -> list[Record]:
+        return [*self._sample(now=True), self._facts({"status": status})]
+
+    def _at_exit(self) -> list[Record]:
+        return self._ending(_status_after(getattr(sys, "last_value", None)))
+
+
+@contextlib.contextmanager
+def _unless_passing() -> Iterator[None]:
+    """Leave a full disk or a locked file to the writer, which warns and tries again."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")):
+            raise OSError(f"Run: cannot write {_format.FILE_NAME} there: {error}") from None
+
+
+def _status_after(error: BaseException | None) -> str:
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "finished"
+    return "failed" if isinstance(error, Exception) else "stopped"
+
+
+def _as_step(op: str, step: Any) -> int:
+    try:
+        number = operator.index(step)
+    except TypeError:
+        raise TypeError(f"{op}: a step is an integer, got {step!r}") from None
+    if not -_STEPS <= number < _STEPS:
+        raise ValueError(f"{op}: a step must fit in 64 bits, got {number}")
+    return number
+
+
+def _as_text(op: str, what: str, text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{op}: {what} must be a string, got {type(text).__name__}")
+    return text
+
+
+def _as_number(name: str, value: Any) -> float | Snapshot:
+    if isinstance(value, Tensor):
+        if math.prod(value._shape) != 1 or value.dtype.is_complex or value._sparse is not None:
+            raise ValueError(
+                f"log: {name!r} must be one real number, got {value.dtype} of shape {value._shape}"
+            )
+        snapshot = Snapshot.of(value)
+        is_at_hand = snapshot.base.owner is None and value._storage.is_on_host
+        return float(snapshot.array().item()) if is_at_hand else snapshot
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if isinstance(value, np.ndarray | complex) or not hasattr(value, "__float__"):
+        raise TypeError(f"log: {name!r} must be one real number, got {type(value).__name__}")
+    return float(value)
+
+
+def _as_json(flags: Mapping[str, Any]) -> Any:
+    """A copy, in which what JSON has no form for, such as a path, is text."""
+
+    def plain(value: object) -> object:
+        return value.item() if isinstance(value, np.generic) else str(value)
+
+    return json.loads(json.dumps(dict(flags), default=plain))
