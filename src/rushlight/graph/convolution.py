@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rushlight.graph import views
 from rushlight.graph.joining import pad
+from rushlight.graph.overlapping import overlap_add
 from rushlight.graph.primitive import Call, Gradients, Primitive, Shape, Sizes, TensorType
 from rushlight.graph.products import CONTRACT, PRODUCT_DISCOUNT
 from rushlight.graph.shapes import ceil_div
@@ -16,6 +17,11 @@ from rushlight.graph.value import Value
 
 #: Up to this many taps, a window is spelt out as elementwise work that fuses into one kernel.
 UNROLLED_TAPS = 25
+#: A product computes so many columns at once, and adding up an element of its result afterwards
+#: costs about so many multiply-adds.
+_LANES, _ADDING_COST = 16, 64
+#: Each phase of a stride is a product of its own, to compile and to launch.
+_MOST_PHASES = 16
 #: The fields of a `Geometry` along an axis that it leaves alone.
 _STILL = (1, 1, 1, 0, 0)
 
@@ -175,6 +181,41 @@ def _phases(geometry: Geometry, axis: int, size: int) -> list[_Phase]:
 
 
 def _input_gradient(attrs: tuple[Convolution, Sizes], g: Value, weight: Value) -> Value:
+    (geometry, groups), shape = attrs
+    if groups == 1 and _patches_pay(geometry, g.shape, shape):
+        return _by_patches(geometry, g, weight, shape)
+    return _by_phases(attrs, g, weight)
+
+
+def _patches_pay(geometry: Geometry, source: Shape, result: Shape) -> bool:
+    """Whether `_by_patches` is the cheaper way.
+
+    Phases multiply the zeros around an image, which are most of a tiny one, and they leave a
+    vector's lanes idle if the result has few channels.
+    """
+    taps, (depth, *plane), (channels, *size) = math.prod(geometry.kernel), source[1:], result[1:]
+    lanes = ceil_div(channels, _LANES) * _LANES
+    by_phases = math.prod(size) * taps * depth * lanes
+    patch = ceil_div(taps * channels, _LANES) * _LANES
+    by_patches = math.prod(plane) * patch * (depth + _ADDING_COST)
+    phases = math.prod(geometry.stride)
+    return phases > _MOST_PHASES or by_patches * phases < by_phases
+
+
+def _by_patches(geometry: Geometry, g: Value, weight: Value, shape: Shape) -> Value:
+    """One product gives the patch that each position sends back, and then the patches add up."""
+    (batch, depth, down, across), (channels, rows, columns) = g.shape, weight.shape[1:]
+    matrix = weight.move(1, -1).reshape((depth, rows * columns * channels))
+    patches = CONTRACT(g.move(1, -1), matrix, attrs=3)
+    total = patches.reshape((batch, down, across, rows, columns, channels)).move(3, 2)
+    for axis, size in enumerate(shape[2:]):
+        length = geometry.before[axis] + size + geometry.after[axis]
+        total = overlap_add(total, geometry.along(axis), length)
+        total = total.slice(axis + 1, geometry.before[axis], size)
+    return total.move(-1, 1)
+
+
+def _by_phases(attrs: tuple[Convolution, Sizes], g: Value, weight: Value) -> Value:
     # Each phase of the stride is an ordinary convolution of the gradient with some of the taps,
     # mirrored. Taking them one by one multiplies no inserted zeros.
     (geometry, groups), (batch, channels, *size) = attrs

@@ -42,7 +42,8 @@ def _overlap_add(attrs: Overlap, parts: Value) -> Value:
         whole = overlap_add(runs, Windows(axis, size // step, 1, 1), length // step)
         return whole.reshape(result.shape)
     assert WINDOWS.gradient is not None
-    total: Value = WINDOWS.gradient(_Windowing(attrs.windows, [result]), parts)[0]  # type: ignore[assignment]
+    (total,) = WINDOWS.gradient(_Windowing(attrs.windows, [result]), parts)
+    assert total is not None
     return total
 
 

@@ -7,6 +7,8 @@ from rushlight.nn._arguments import PerAxis
 from rushlight.tensor import Tensor, arguments, dispatch, promotion, strides
 from rushlight.tensor.viewing import in_shape
 
+#: So many channels fill vectors: with them last, reading any position is a plain load.
+MANY_CHANNELS = 8
 _AXES = {1: "L", 2: "H, W", 3: "D, H, W"}
 
 

@@ -12,6 +12,7 @@ from rushlight.nn._arguments import PerAxis
 from rushlight.nn.functional import _taps
 from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional._spatial import (
+    MANY_CHANNELS,
     as_given,
     batched,
     channels_to_end,
@@ -28,8 +29,6 @@ Factors = float | Sequence[float]
 _NEAREST = ("nearest", "nearest-exact")
 #: The modes that blend neighbours, with the number of spatial axes that each takes.
 _BLENDING = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
-#: From this many channels on they fill vectors, so that a tap is a plain load.
-_MANY_CHANNELS = 8
 
 
 def interpolate(
@@ -68,7 +67,7 @@ def interpolate(
     is_bytes = input.dtype is dtypes.uint8 and (mode in _NEAREST or rank == 2)
     x = input if is_bytes else widened("interpolate", input)
     precision = x.dtype if not is_bytes else dtypes.float32 if mode in _NEAREST else dtypes.float64
-    is_moved = input._shape[1] >= _MANY_CHANNELS
+    is_moved = input._shape[1] >= MANY_CHANNELS
     x = channels_to_end(x) if is_moved else x
     for n in reversed(range(rank)):
         axis = n + (1 if is_moved else 2)

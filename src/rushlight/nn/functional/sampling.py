@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rushlight import dtypes
 from rushlight.graph.indexing import GATHER
 from rushlight.nn.functional._shared import widened
-from rushlight.nn.functional._spatial import channels_to_end, channels_to_front
+from rushlight.nn.functional._spatial import MANY_CHANNELS, channels_to_end, channels_to_front
 from rushlight.nn.functional._taps import SHARP_CUBIC, cubic_far, cubic_near
 from rushlight.tensor import Tensor, arguments, dispatch, promotion
 from rushlight.tensor.factories import arange
@@ -69,12 +69,31 @@ def grid_sample(
         index = in_shape(index.unsqueeze(2) * length + places.unsqueeze(1), shape)
         weight = in_shape(weight.unsqueeze(2) * share.unsqueeze(1), shape)
         inside = in_shape(inside.unsqueeze(2) & valid.unsqueeze(1), shape)
-    x = in_shape(channels_to_end(widened("grid_sample", input)), (batch, math.prod(size), channels))
-    line = in_shape(index, (batch, index._shape[1] * count, 1))
-    taps = in_shape(dispatch.apply(GATHER, (x, line), 1), (*index._shape, channels))
-    blended = (taps.where(inside.unsqueeze(3), 0) * weight.unsqueeze(3)).sum(1)
-    result = in_shape(blended.to(input.dtype), (*grid._shape[:-1], channels))
-    return channels_to_front(result)
+    x = in_shape(widened("grid_sample", input), (batch, channels, math.prod(size)))
+    blended = _blended(x, index, weight, inside).to(input.dtype)
+    return in_shape(blended, (batch, channels, *grid._shape[1:-1]))
+
+
+def grid_sampler(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sample` with its modes as numbers, as PyTorch has it at the top level."""
+    if not (0 <= interpolation_mode < len(_MODES) and 0 <= padding_mode < len(_PADDING_MODES)):
+        raise RuntimeError(
+            f"grid_sampler: modes are 0, 1 or 2, not {interpolation_mode} and {padding_mode}"
+        )
+    modes = _MODES[interpolation_mode], _PADDING_MODES[padding_mode]
+    return grid_sample(input, grid, *modes, align_corners)
+
+
+def _blended(x: Tensor, index: Tensor, weight: Tensor, inside: Tensor) -> Tensor:
+    """From (N, C, positions) to (N, C, points), given tables of (N, taps, points)."""
+    is_moved = x._shape[1] >= MANY_CHANNELS
+    x, axis, across = (channels_to_end(x), 1, 3) if is_moved else (x, 2, 1)
+    line = index.unsqueeze(across).flatten(axis, axis + 1)
+    taps = dispatch.apply(GATHER, (x, line), axis).unflatten(axis, index._shape[1:])
+    sums = (taps.where(inside.unsqueeze(across), 0) * weight.unsqueeze(across)).sum(axis)
+    return channels_to_front(sums) if is_moved else sums
 
 
 def _taps_along(
