@@ -88,6 +88,11 @@ def _dropped_or_scaled(drawn: Any, input: Any, p: float = 0.5, **options: Any) -
     return (drawn == 0) | np.isclose(drawn * (1 - p), input, rtol=0.02)
 
 
+def _among_inputs(drawn: Any, input: Any, *_: Any, **options: Any) -> Any:
+    """Maxima are elements of the input, and their indices are positions in it."""
+    return _between(drawn, 0, input.size - 1) if drawn.dtype.kind == "i" else np.isin(drawn, input)
+
+
 def _random(possible: Callable[..., Any]) -> Rule:
     return Rule("random streams are our own", possible=possible)
 
@@ -115,6 +120,10 @@ RULES: dict[str, Rule] = {
     "svd": Rule(_SIGNS, _older_singular_triples),
     "bernoulli": _random(lambda x, *_: (x == 0) | (x == 1)),
     "exponential": _random(lambda x, *_: x >= 0),
+    **dict.fromkeys(
+        ("nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d"),
+        _random(_among_inputs),
+    ),
     "geometric": _random(lambda x, *_: x >= 1),
     "log_normal": _random(lambda x, *_: x >= 0),
     "multinomial": _random(lambda x, weights, *_, **__: np.take_along_axis(weights, x, -1) > 0),

@@ -7,7 +7,7 @@ precision of the data, as PyTorch's are, since the rounding decides which neighb
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,11 @@ from rushlight.tensor import Tensor, dispatch
 #: Keys's parameter for cubic convolution, and the one that Pillow uses when it antialiases.
 SHARP_CUBIC, SMOOTH_CUBIC = -0.75, -0.5
 
-_cached = functools.lru_cache(maxsize=128)
+#: Tables for longer axes are large, so only a few of them are kept.
+_LONGEST_SHORT_AXIS = 2048
+
+_Options = ParamSpec("_Options")
+_Table = TypeVar("_Table")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +87,10 @@ class Stretch(NamedTuple):
 
     size: int
     length: int
+    precision: dtypes.dtype = dtypes.float32
     #: The factor that the caller gave, if that is to be used in place of `length / size`.
-    factor: float | None
-    align_corners: bool
-    precision: dtypes.dtype
+    factor: float | None = None
+    align_corners: bool = False
 
     def step(self) -> Any:
         """The distance between results, in the input's positions."""
@@ -103,6 +107,19 @@ class Stretch(NamedTuple):
     def centres(self) -> Array:
         """Where each result lies, with the inputs' centres at whole numbers."""
         return self.at(0) if self.align_corners else self.at(0.5, -0.5)
+
+
+def _cached(
+    make: Callable[Concatenate[Stretch, _Options], _Table],
+) -> Callable[Concatenate[Stretch, _Options], _Table]:
+    short: Callable[..., _Table] = functools.lru_cache(maxsize=128)(make)
+    long: Callable[..., _Table] = functools.lru_cache(maxsize=8)(make)
+
+    def cached(stretch: Stretch, /, *args: _Options.args, **kwargs: _Options.kwargs) -> _Table:
+        is_short = max(stretch.size, stretch.length) <= _LONGEST_SHORT_AXIS
+        return (short if is_short else long)(stretch, *args, **kwargs)
+
+    return cached
 
 
 @_cached
@@ -182,21 +199,21 @@ def _spans(first: Array, stop: Array) -> Array:
     return np.where(sources < stop, sources, -1)
 
 
-def _bins(size: int, count: int) -> Array:
+def _bins(stretch: Stretch) -> Array:
     """The even, perhaps overlapping, windows of adaptive pooling."""
-    ends = np.arange(count + 1) * size
-    return _spans(ends[:-1] // count, -(-ends[1:] // count))
+    ends = np.arange(stretch.length + 1) * stretch.size
+    return _spans(ends[:-1] // stretch.length, -(-ends[1:] // stretch.length))
 
 
 @_cached
-def bin_means(size: int, count: int, dtype: dtypes.dtype) -> Taps:
-    sources = _bins(size, count)
+def bin_means(stretch: Stretch) -> Taps:
+    sources = _bins(stretch)
     used = sources >= 0
-    return Taps(sources, (used / used.sum(0)).astype(dtype.numpy), size)
+    return Taps(sources, (used / used.sum(0)).astype(stretch.precision.numpy), stretch.size)
 
 
 @_cached
-def bin_members(size: int, count: int) -> Array:
+def bin_members(stretch: Stretch) -> Array:
     """The positions in one bin after another. A short bin repeats its last one."""
-    members: Array = np.maximum.accumulate(_bins(size, count)).T.ravel()
+    members: Array = np.maximum.accumulate(_bins(stretch)).T.ravel()
     return members

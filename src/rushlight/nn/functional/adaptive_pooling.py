@@ -11,7 +11,7 @@ from rushlight.graph.indexing import GATHER, gather
 from rushlight.graph.primitive import Shape
 from rushlight.graph.shapes import replaced
 from rushlight.graph.value import Value
-from rushlight.nn._arguments import PerAxis
+from rushlight.nn._arguments import PerAxis, as_tuple
 from rushlight.nn.functional import _taps
 from rushlight.nn.functional._pooling import maxima, with_indices
 from rushlight.nn.functional._shared import widened
@@ -22,7 +22,7 @@ from rushlight.nn.functional._spatial import (
     channels_to_front,
     per_axis,
 )
-from rushlight.tensor import Tensor, dispatch, promotion
+from rushlight.tensor import Tensor, arguments, dispatch, promotion
 from rushlight.tensor.factories import arange
 from rushlight.tensor.random import rand
 from rushlight.tensor.viewing import in_shape
@@ -171,7 +171,7 @@ def _counts(name: str, input: Tensor, output_size: OutputSize, rank: int) -> Sha
     if len(given) != rank:
         raise RuntimeError(f"{name}: output_size must have a length of {rank}, not {given}")
     wanted = [old if new is None else new for old, new in zip(size, given, strict=True)]
-    return per_axis(name, "output_size", wanted, rank, 1)
+    return arguments.new_shape(name, per_axis(name, "output_size", wanted, rank, 1))
 
 
 def adaptive_means(name: str, input: Tensor, output_size: OutputSize, rank: int) -> Tensor:
@@ -182,7 +182,7 @@ def adaptive_means(name: str, input: Tensor, output_size: OutputSize, rank: int)
     for axis, count in enumerate(counts, 1):
         size = x._shape[axis]
         if size % count:
-            x = _taps.resampled(x, axis, _taps.bin_means(size, count, x.dtype))
+            x = _taps.resampled(x, axis, _taps.bin_means(_taps.Stretch(size, count, x.dtype)))
         elif size != count:
             x = x.unflatten(axis, (count, size // count)).mean(axis + 1)
     return as_given(channels_to_front(x.to(input.dtype)), input)
@@ -220,8 +220,8 @@ def adaptive_maxima(rank: int, input: Tensor, output_size: OutputSize, return_in
     name = f"adaptive_max_pool{rank}d"
     counts, x = _counts(name, input, output_size, rank), batched(name, input, rank)
     members = [
-        _taps.table(_taps.bin_members(size, count)[None, None], x) if size % count else None
-        for size, count in zip(x._shape[2:], counts, strict=True)
+        _taps.table(_taps.bin_members(axis)[None, None], x) if axis.size % axis.length else None
+        for axis in map(_taps.Stretch, x._shape[2:], counts)
     ]
     return with_indices(*_maxima_among(x, members, counts, return_indices), input)
 
@@ -240,10 +240,10 @@ def fractional_maxima(
     promotion.require_floats(name, x)
     size, kernel = x._shape[2:], per_axis(name, "kernel_size", kernel_size, rank, 1)
     if output_size is None:
-        ratios = output_ratio if isinstance(output_ratio, Sequence) else (output_ratio,) * rank
-        if output_ratio is None or len(ratios) != rank:
+        ratios = () if output_ratio is None else as_tuple(output_ratio, rank)
+        if len(ratios) != rank:
             raise ValueError(f"{name}: give an output_size, or one or {rank} of output_ratio")
-        output_size = [int(n * (ratio or 0)) for n, ratio in zip(size, ratios, strict=True)]
+        output_size = [int(n * ratio) for n, ratio in zip(size, ratios, strict=True)]
     counts = per_axis(name, "output_size", output_size, rank, 1)
     if any(count + taps - 1 > n for count, taps, n in zip(counts, kernel, size, strict=True)):
         raise RuntimeError(f"{name}: {counts} different windows of {kernel} do not fit in {size}")
@@ -257,6 +257,7 @@ def fractional_maxima(
     shifts = widened(name, samples.detach()[: len(x)]).split(1, 2)[:: -1 if rank == 2 else 1]
     members = list(map(_fractional_members, shifts, size, kernel, counts))
     values, places = _maxima_among(x, members, counts, return_indices)
+    # PyTorch's result is row-major whatever the input's format.
     return with_indices(values, places, input.contiguous())
 
 

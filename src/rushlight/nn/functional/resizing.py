@@ -72,7 +72,7 @@ def interpolate(
     for n in reversed(range(rank)):
         axis = n + (1 if is_moved else 2)
         stretch = _taps.Stretch(
-            x._shape[axis], counts[n], factors[n], bool(align_corners), precision
+            x._shape[axis], counts[n], precision, factors[n], bool(align_corners)
         )
         x = _resized(x, axis, stretch, mode, antialias)
     x = channels_to_front(x) if is_moved else in_shape(x, x._shape)
@@ -86,7 +86,7 @@ def _targets(
     given = scale_factor if size is None else size
     if given is None or (size is not None and scale_factor is not None):
         raise ValueError("interpolate: give either size or scale_factor")
-    listed = tuple(given) if isinstance(given, Sequence) else (given,) * len(old)
+    listed = tuple(given) if isinstance(given, tuple | list) else (given,) * len(old)
     if len(listed) != len(old):
         raise ValueError(f"interpolate: {given} does not have one entry for each axis of {old}")
     if size is not None:

@@ -144,7 +144,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         raise NotImplementedError(
             f"affine_grid: size is (N, C, H, W) or (N, C, D, H, W), not {shape}"
         )
-    if not theta.is_floating_point() or theta._shape[1:] != (rank, rank + 1) or min(shape) < 1:
+    if not theta.is_floating_point() or theta._shape[1:] != (rank, rank + 1) or min(shape[2:]) < 1:
         raise ValueError(
             f"affine_grid: needs a positive size and floats of shape (N, {rank}, {rank + 1}), "
             f"got {shape} and {theta.dtype} of shape {theta._shape}"

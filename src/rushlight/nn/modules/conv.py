@@ -53,6 +53,8 @@ class _ConvNd(Module):
         self.groups = groups
         self.padding_mode = padding_mode
         self._check_settings()
+        # Programs read and set this, under PyTorch's name for it.
+        self._reversed_padding_repeated_twice = self._padding_for_pad()
 
         whole, grouped = (in_channels, out_channels) if transposed else (out_channels, in_channels)
         shape = (whole, grouped // groups, *kernel_size)
@@ -82,9 +84,8 @@ class _ConvNd(Module):
         """Draw new initial values."""
         init_affine(self.weight, self.bias)
 
-    @property
-    def _reversed_padding_repeated_twice(self) -> list[int]:
-        """The padding as `pad` takes it, under the name that subclasses use."""
+    def _padding_for_pad(self) -> list[int]:
+        """The padding as `pad` takes it."""
         if isinstance(self.padding, str):
             before, after = named_padding(self.padding, self.kernel_size, self.dilation)
         else:
