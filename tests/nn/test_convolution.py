@@ -73,6 +73,13 @@ def test_integers_and_complex_numbers():
     check(both, x=integers(*SIGNALS, low=-9), w=integers(4, 4, 3, low=-9))
     x, w = (floats(*shape) + 1j * floats(*shape, seed=1) for shape in (SIGNALS, (4, 4, 3)))
     check(both, x=x, w=w)
+    check("F.conv1d(x, w, stride=17), F.conv_transpose1d(x, w, stride=17)", x=x, w=w)
+
+
+def test_a_transpose_of_narrow_floats_rounds_once():
+    x, w, b = (rl.tensor(floats(*shape)).bfloat16() for shape in (VOLUMES, (4, 3, 3, 3, 3), (3,)))
+    exact = F.conv_transpose3d(x.float(), w.float(), b.float())
+    assert F.conv_transpose3d(x, w, b).equal(exact.bfloat16())
 
 
 @pytest.mark.parametrize("name", ["conv", "conv_transpose"])

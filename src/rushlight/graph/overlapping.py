@@ -25,7 +25,8 @@ class _Windowing(NamedTuple):
 
 
 def overlap_add(parts: Value, windows: Windows, length: int) -> Value:
-    return OVERLAP_ADD(parts, attrs=Overlap(windows, Sizes((length,))))
+    """`OVERLAP_ADD` spelt out, for use in other decompositions."""
+    return _overlap_add(Overlap(windows, Sizes((length,))), parts)
 
 
 def _overlap_add_type(attrs: Overlap, parts: TensorType) -> TensorType:

@@ -235,12 +235,16 @@ def spread(
         raise RuntimeError(f"{name}: padding {widths} leaves a result of size {size}")
     # The convolution that this transposes has a window for every stride of output padding.
     lacking = [n // step for n, step in zip(extra, geometry.stride, strict=True)]
-    x = padded(x, (0,) * x.ndim, (0, 0, *lacking), 0)
+    # Slices and the bias are added after the product, and narrow floats must round only once.
+    wide = promotion.unrounded(x.dtype)
+    x = padded(promotion.as_dtype(x, wide), (0,) * x.ndim, (0, 0, *lacking), 0)
 
     def planar(images: Tensor, filters: Tensor) -> Tensor:
         shape = images._shape[0], filters._shape[1] * groups, *(1, *size)[-2:]
         attrs = Convolution(geometry.planar(), groups), Sizes(arguments.new_shape(name, shape))
-        return dispatch.apply(CONV2D_INPUT_GRADIENT, (images, filters), attrs)
+        return dispatch.apply(
+            CONV2D_INPUT_GRADIENT, (images, promotion.as_dtype(filters, wide)), attrs
+        )
 
     if rank == 1:
         result = from_rows(planar(as_rows(x), as_rows(weight)))
@@ -251,7 +255,7 @@ def spread(
         result = _summed_slices(stacks, geometry, groups, x._shape[2], size[0])
     if bias is not None:
         result = result + in_shape(bias, (*bias._shape, *(1,) * rank))
-    return as_given(result, input, *([weight] if rank == 2 else []))
+    return as_given(result.to(input.dtype), input, *([weight] if rank == 2 else []))
 
 
 def _summed_slices(x: Tensor, geometry: Geometry, groups: int, count: int, depth: int) -> Tensor:

@@ -4,6 +4,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from rushlight import dtypes
 from rushlight.graph.primitive import Shape
@@ -86,7 +87,7 @@ def _targets(
     given = scale_factor if size is None else size
     if given is None or (size is not None and scale_factor is not None):
         raise ValueError("interpolate: give either size or scale_factor")
-    listed = tuple(given) if isinstance(given, tuple | list) else (given,) * len(old)
+    listed: Sequence[Any] = tuple(given) if isinstance(given, tuple | list) else (given,) * len(old)
     if len(listed) != len(old):
         raise ValueError(f"interpolate: {given} does not have one entry for each axis of {old}")
     if size is not None:
