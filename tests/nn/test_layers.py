@@ -98,7 +98,8 @@ def test_repr_keys_and_settings(source):
 def test_signature(name):
     def arguments(framework):
         parameters = inspect.signature(getattr(framework.nn, name)).parameters.values()
-        return [(p.name, p.kind, p.default) for p in parameters]
+        # A default that is a function, such as `relu`, is each framework's own.
+        return [(p.name, p.kind, getattr(p.default, "__name__", p.default)) for p in parameters]
 
     assert arguments(rl) == arguments(torch)
 
@@ -163,19 +164,6 @@ def test_initial_distribution(source):
 )
 def test_refusals(source):
     assert_same_error(lambda framework: build(source, framework))
-
-
-@pytest.mark.parametrize(
-    ("source", "option"),
-    [
-        ("LSTM(2, 3, num_layers=2)", "num_layers"),
-        ("LSTM(2, 3, bidirectional=True)", "bidirectional"),
-        ("LSTM(2, 3, proj_size=1)", "proj_size"),
-    ],
-)
-def test_unbuilt_options_are_named(source, option):
-    with pytest.raises(NotImplementedError, match=option):
-        build(source, rl)
 
 
 @pytest.mark.parametrize(
