@@ -155,6 +155,29 @@ def test_initial_spread(source):
         assert ours.std().item() == pytest.approx(theirs.std().item(), rel=0.2)
 
 
+def test_a_subclass_that_replaces_its_decoder_and_a_block():
+    def build_model(fw):
+        class Halved(fw.nn.TransformerEncoderLayer):
+            def _sa_block(self, x, attn_mask, key_padding_mask, is_causal=False):
+                return super()._sa_block(x, attn_mask, key_padding_mask, is_causal) / 2
+
+        class LanguageModel(fw.nn.Transformer):
+            def __init__(self):
+                super().__init__(4, 2, num_encoder_layers=1, dim_feedforward=6, dropout=0.0)
+                self.encoder.layers.append(Halved(4, 2, 6, 0.0))
+                self.decoder = fw.nn.Linear(4, 7)
+
+            def forward(self, x):
+                return self.decoder(self.encoder(x, mask=fw.ones(3, 3).tril().log()))
+
+        return LanguageModel()
+
+    torch.manual_seed(0)
+    ours, theirs = build_model(rl), build_model(torch)
+    ours.load_state_dict({key: rl.tensor(x.numpy()) for key, x in theirs.state_dict().items()})
+    assert_same_step(ours, theirs, normal(3, 2, 4))
+
+
 def test_a_whole_model_is_saved_and_safely_loaded():
     model = nn.Transformer(4, 2, 1, 1, 4).eval()
     rl.save(model, file := io.BytesIO())

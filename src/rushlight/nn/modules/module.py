@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
 from rushlight.autograd import no_grad
 from rushlight.backends.timing import listeners
-from rushlight.dtypes import bfloat16, dtype as DType, float16, float32, float64
 from rushlight.engine import profiler
 from rushlight.engine.flush import at_boundary
 from rushlight.engine.node import local
 from rushlight.engine.trace import traces
-from rushlight.nn._arguments import DeviceLike, MemoryFormatLike
 from rushlight.nn.modules import _hooks, _state
 from rushlight.nn.modules._calling import call_with_hooks
+from rushlight.nn.modules._conversion import Convertible
 from rushlight.nn.modules._hooks import (
     Hook,
     Hooks,
@@ -33,7 +31,7 @@ from rushlight.nn.modules._hooks import (
 )
 from rushlight.nn.modules._registry import Registry
 from rushlight.nn.parameter import Buffer, Parameter, is_lazy
-from rushlight.tensor import Tensor, factories
+from rushlight.tensor import Tensor
 
 __all__ = ["Module"]
 
@@ -44,7 +42,7 @@ _NO_HOOKS: Mapping[int, Hook] = MappingProxyType({})
 _IncompatibleKeys = _state.IncompatibleKeys
 
 
-class Module:
+class Module(Convertible):
     """A function with state: subclass it, assign its parts in `__init__`, and define `forward`.
 
     An attribute that is a `Parameter`, a `Buffer` or another `Module` is registered on assignment.
@@ -152,7 +150,7 @@ class Module:
 
     register_module = add_module
 
-    def _check_member(self, name: str, member: object, kind: builtins.type) -> None:
+    def _check_member(self, name: str, member: object, kind: type) -> None:
         owner = type(self).__name__
         if "_modules" not in vars(self):
             raise AttributeError(f"{owner}: call super().__init__() before adding {name!r}")
@@ -374,76 +372,11 @@ class Module:
 
     # Conversion
 
-    def to(
-        self,
-        device: DeviceLike | DType | Tensor = None,
-        dtype: DType | None = None,
-        non_blocking: bool = False,
-        *,
-        memory_format: MemoryFormatLike = None,
-    ) -> Self:
-        """Convert parameters, gradients and buffers in place.
-
-        The first argument is a device, a dtype, or a tensor whose device and dtype to take.
-        `dtype` applies only to floating-point tensors, and `memory_format` only to those of 4 or
-        5 dimensions.
-        """
-        if isinstance(device, Tensor):
-            dtype, device = device.dtype, device.device
-        elif isinstance(device, DType):
-            device, dtype = None, device
-        if dtype is not None and not dtype.is_inexact:
-            raise TypeError(f"to: a module takes only float and complex dtypes, not {dtype}")
-
-        def convert(tensor: Tensor) -> Tensor:
-            target = dtype if tensor.dtype.is_inexact else None
-            tensor = tensor.to(device=device, dtype=target, non_blocking=non_blocking)
-            if memory_format is not None and tensor.ndim in (4, 5):
-                tensor = tensor.to(memory_format=memory_format)
-            return tensor
-
-        return self._apply(convert)
-
-    def cpu(self) -> Self:
-        """Move all tensors to the CPU."""
-        return self.to("cpu")
-
-    def cuda(self, device: DeviceLike = None) -> Self:
-        """Move all tensors to a CUDA device, by default this thread's current one."""
-        return self._apply(lambda tensor: tensor.cuda(device))
-
     def share_memory(self) -> Self:
         """Move all tensors to memory that other processes can be given."""
         if any(map(is_lazy, (*self.parameters(), *self.buffers()))):
             raise RuntimeError("share_memory: a lazy layer has no values yet; call it once first")
         return self._apply(lambda tensor: tensor.share_memory_())
-
-    def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
-        """Put all tensors on a device without their values."""
-        return self._apply(lambda tensor: factories.empty_like(tensor, device=device), recurse)
-
-    def type(self, dst_type: DType | builtins.type | str) -> Self:
-        """Convert all tensors, integers included, to a dtype or a type such as `FloatTensor`."""
-        return self._apply(lambda tensor: tensor.type(dst_type))
-
-    def float(self) -> Self:
-        """Convert floating-point tensors to float32."""
-        return self._floats_to(float32)
-
-    def half(self) -> Self:
-        """Convert floating-point tensors to float16."""
-        return self._floats_to(float16)
-
-    def bfloat16(self) -> Self:
-        """Convert floating-point tensors to bfloat16."""
-        return self._floats_to(bfloat16)
-
-    def double(self) -> Self:
-        """Convert floating-point tensors to float64."""
-        return self._floats_to(float64)
-
-    def _floats_to(self, dtype: DType) -> Self:
-        return self._apply(lambda x: x.to(dtype) if x.dtype.is_floating_point else x)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         for child in self.children() if recurse else ():
