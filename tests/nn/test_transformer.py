@@ -71,6 +71,18 @@ def test_strides(batch_first, training):
     assert strides(rl) == strides(torch)
 
 
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_under_autocast(need_weights):
+    outputs = []
+    for fw, layer in zip((rl, torch), twins("MultiheadAttention(8, 2)"), strict=True):
+        with fw.autocast("cpu"):
+            call = f"m(q, q, q, attn_mask=causal(3), {need_weights=})"
+            outputs.append(evaluate(call, layer, fw.tensor(normal(3, 2, 8)))[0])
+        assert outputs[-1].dtype == fw.bfloat16
+    ours, theirs = (each.float().flatten().tolist() for each in outputs)
+    assert ours == pytest.approx(theirs, abs=4 * 2**-7)  # a few steps of bfloat16 near 1
+
+
 def test_the_function_takes_static_keys_and_values():
     check(
         "F.multi_head_attention_forward(q, q, q, 4, 2, w, None, None, None, True, 0.5, w[:4], None,"

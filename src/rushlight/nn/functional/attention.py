@@ -7,13 +7,14 @@ from rushlight.graph.attention import ATTENTION, Attention
 from rushlight.graph.shapes import broadcast
 from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional.dropouts import dropout_mask
-from rushlight.tensor import Tensor, dispatch, factories, promotion, viewing
+from rushlight.tensor import Tensor, autocasting, dispatch, factories, promotion, viewing
 
 __all__ = ["scaled_dot_product_attention"]
 
 _NAME = "scaled_dot_product_attention"
 
 
+@autocasting.narrowed
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

@@ -5,11 +5,12 @@ from rushlight.engine.checks import require_range
 from rushlight.engine.node import Node
 from rushlight.graph.control import Complaint
 from rushlight.graph.products import LINEAR
-from rushlight.tensor import Tensor, arguments, dispatch, promotion
+from rushlight.tensor import Tensor, arguments, autocasting, dispatch, promotion
 
 __all__ = ["bilinear", "linear", "one_hot"]
 
 
+@autocasting.narrowed
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, from (..., in) to (..., out)."""
     operands = (input, weight) if bias is None else (input, weight, bias)
@@ -21,6 +22,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return product if bias is None else product.add_(bias)
 
 
+@autocasting.widened
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[k] @ input2 + bias[k]`, from (..., in1) and (..., in2) to (..., out)."""
     promotion.require_same_dtype("bilinear", input1, input2, weight)
