@@ -99,7 +99,7 @@ class Storage:
             return array_of(self.read(path, offsets))
         base = self.shared if value is None else array_of(value)
         assert base is not None
-        return views.follow_array(base, path, offsets)
+        return views.follow_array(base, path, offsets) if path else base
 
     def write(self, new: Node, path: tuple[Step, ...] = (), offsets: Sequence[int] = ()) -> None:
         with execute.lock:  # threads may write different parts of one value

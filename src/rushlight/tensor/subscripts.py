@@ -18,14 +18,27 @@ from rushlight.graph import views
 from rushlight.graph.indexing import GATHER, SCATTER, SCATTER_ADD
 from rushlight.graph.primitive import Shape
 from rushlight.graph.shapes import broadcast, inverse, picked
-from rushlight.tensor import core, dispatch, factories, promotion, selecting, strides, viewing
+from rushlight.tensor import (
+    core,
+    dispatch,
+    factories,
+    leading,
+    promotion,
+    selecting,
+    strides,
+    viewing,
+)
 from rushlight.tensor.cursor import Cursor
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
 
+_PLAIN_KEYS = frozenset([int, slice, np.int64])
+
 
 def getitem(input: Tensor, key: Any) -> Tensor:
+    if key.__class__ in _PLAIN_KEYS and (row := leading.view(input, key)) is not None:
+        return row
     view, indices = _basic(input, key)
     if not indices:
         return view

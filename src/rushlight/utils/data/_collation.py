@@ -10,7 +10,7 @@ import numpy as np
 
 from rushlight import dtypes
 from rushlight.graph.primitive import Array
-from rushlight.tensor import Tensor, assembling, dispatch, exchange, factories, placing
+from rushlight.tensor import Tensor, assembling, dispatch, exchange, factories, leading, placing
 from rushlight.utils.data._loading import is_loading
 
 _NUMPY = np.ndarray, np.generic
@@ -69,13 +69,17 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def _stacked(batch: Sequence[Any]) -> Tensor:
-    shape, dtype = batch[0]._shape, batch[0].dtype
-    may_flush = is_loading()
+    first, may_flush = batch[0], is_loading()
+    shape, dtype = first._shape, first.dtype
+    is_readable = is_plain(first) and (may_flush or _is_at_hand(first))
+    if is_readable and (rows := leading.stacked(batch)) is not None:
+        return exchange.adopted(rows)
     for each in batch:
         is_alike = isinstance(each, Tensor) and each._shape == shape and each.dtype is dtype
         if not (is_alike and is_plain(each) and (may_flush or _is_at_hand(each))):
             return assembling.stack(batch)
-    return exchange.adopted(np.array([dispatch.peek(each) for each in batch], order="C"))
+    arrays = [dispatch.peek(each) if each._view else each._storage.peek() for each in batch]
+    return exchange.adopted(np.array(arrays, order="C"))
 
 
 def _is_at_hand(tensor: Tensor) -> bool:

@@ -10,11 +10,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from rushlight.engine.flush import flush
+from rushlight.engine.graph import _TINY_WORK
 from rushlight.engine.node import Recording, local
 from rushlight.errors import CaptureError, user_line
-
-#: A graph whose ops average fewer bytes than this is sure to be interpreted.
-_TINY_BYTES = 1024
 
 
 class Loading(Recording):
@@ -49,13 +47,15 @@ def each_sample(dataset: Any, indices: Iterable[Any]) -> list[Any]:
 
 
 def gathered(samples: Iterable[Any]) -> list[Any]:
+    """A list of samples that are made as it is filled."""
     if not is_loading():
         return list(samples)
-    recording, result = local.recording, []
+    recording, result, seen = local.recording, [], 0
     for each in samples:
         result.append(each)
-        # Samples take few paths through a transform, so their graphs repeat. Those of whole
-        # batches would not, and each would be compiled anew.
-        if recording.nodes and recording.nbytes > _TINY_BYTES * len(recording.nodes):
+        # Ops that may be compiled run now. Samples take few paths through a transform, so their
+        # graphs repeat; those of whole batches would not, and each would be compiled anew.
+        if (new := recording.nodes[seen:]) and any(x.signature.work > _TINY_WORK for x in new):
             flush(recording)
+        seen = len(recording.nodes)
     return result

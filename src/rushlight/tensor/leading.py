@@ -1,0 +1,95 @@
+"""A short cut for `x[i]` and `x[i:j]` without history, and for stacking many of those.
+
+Datasets do this for every sample, and the general way costs several times as much.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rushlight.engine.node import local
+from rushlight.engine.trace import traces
+from rushlight.graph import views
+from rushlight.graph.primitive import Array, Shape, Sizes
+from rushlight.graph.views import Step
+from rushlight.tensor import core, cursor, dispatch, strides
+from rushlight.tensor.strides import Strides
+
+if TYPE_CHECKING:
+    from rushlight.tensor.core import Tensor
+
+#: A longer path may have to be shortened, which is left to the general way.
+_MOST_STEPS = 8
+
+
+def view(input: Tensor, key: Any) -> Tensor | None:
+    """What `Cursor` would make of an integer or a slice, or None if this is no simple case."""
+    if traces or input._sparse is not None or not input._shape or dispatch.edge(input) is not None:
+        return None
+    size = input._shape[0]
+    if key.__class__ is slice:
+        start, stop, step = key.indices(size)
+        length = stop - start
+        is_simple = step == 1 and 0 < length < size
+    else:
+        start, length = int(key), None
+        is_simple = 0 <= start < size and size > 1
+    inherited = input._view
+    if not is_simple or (inherited is not None and len(inherited.path.steps) > _MOST_STEPS):
+        return None
+    steps, shape, layout, stride = _geometry(input._shape, input._strides, length)
+    own = dispatch.Path(steps, (start,))
+    if inherited is None:
+        made = dispatch.View(own, start * stride)
+    else:
+        made = dispatch.View(cursor.joined(inherited.path, own), inherited.offset + start * stride)
+    if not local.recording.grad_enabled or (inherited is not None and inherited.made_without_grad):
+        made.made_without_grad = True
+    elif inherited is None or inherited.base is None:
+        made.base, made.route = input, own
+    else:
+        made.base, made.route = inherited.base, cursor.joined(inherited.route, own)
+        made.seen = inherited.base._edge
+    return cursor.alias(input, made, shape, layout)
+
+
+@functools.lru_cache(maxsize=1024)
+def _geometry(
+    shape: Shape, layout: Strides, length: int | None
+) -> tuple[tuple[Step, ...], Shape, Strides, int]:
+    """The steps to so many rows, or to one, their shape and strides, and the distance of rows."""
+    spelt = strides.spelt(shape, layout)
+    cut = Step(views.SLICE, views.Slice(0, 1, Sizes((0, length or 1))), 1)
+    if length is None:
+        steps = cut, Step(views.RESHAPE, Sizes(shape[1:]))
+        return steps, shape[1:], strides.abridged(shape[1:], spelt[1:]), spelt[0]
+    rows = (length, *shape[1:])
+    return (cut,), rows, strides.abridged(rows, spelt), spelt[0]
+
+
+def stacked(tensors: Sequence[Any]) -> Array | None:
+    """By one gather, the values of views that differ only in the row at which they start.
+
+    None for any other tensors, and for those with history.
+    """
+    storage, (steps, offsets) = tensors[0]._storage, dispatch.path_of(tensors[0])
+    before = steps[: -2 if steps and steps[-1].op is views.RESHAPE else -1]
+    cut = steps[len(before)] if steps else None
+    if cut is None or cut.op is not views.SLICE or (*cut.attrs[:2], cut.offsets) != (0, 1, 1):
+        return None
+    fixed, starts = offsets[:-1], []
+    for each in tensors:
+        if not isinstance(each, core.Tensor) or each._storage is not storage or not each._view:
+            return None
+        own_steps, own_offsets = each._view.path
+        if own_steps != steps or own_offsets[:-1] != fixed or dispatch.edge(each) is not None:
+            return None
+        starts.append(own_offsets[-1])
+    first, length = cut.attrs.span
+    rows = np.add.outer(starts, np.arange(first, first + length))
+    gathered = np.ascontiguousarray(storage.peek(before, fixed)[rows])
+    return gathered.reshape(len(tensors), *tensors[0]._shape)
