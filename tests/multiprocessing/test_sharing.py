@@ -156,6 +156,24 @@ def test_writes_to_different_rows_are_all_kept():
     assert table.sum().item() == 600
 
 
+@pytest.mark.parametrize("update", ["fused", "by hand"])
+def test_no_update_is_lost(cpu_engine, update):
+    p = nn.Parameter(rl.zeros(5)).share_memory_()
+
+    def train(_):
+        optimizer = optim.SGD([p], lr=1)
+        for _ in range(100):
+            optimizer.zero_grad()
+            p.sum().backward()
+            if update == "fused":
+                optimizer.step()
+            else:
+                p.data.add_(p.grad, alpha=-1)
+
+    in_two_processes(train)
+    assert p.tolist() == [-200] * 5
+
+
 def test_small_tensors_take_few_descriptors_and_give_them_back():
     gc.collect()
     before = psutil.Process().num_fds()

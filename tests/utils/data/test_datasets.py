@@ -1,6 +1,7 @@
 """Datasets, samplers and collation, beside PyTorch's."""
 
 import collections
+import importlib
 import inspect
 import types
 
@@ -225,3 +226,19 @@ def test_ranks_split_one_order_that_changes_with_the_epoch(monkeypatch):
     assert sorted([*first, *second]) == list(range(20))
     first.set_epoch(1)
     assert list(first) != before
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("dataset", "Subset"),
+        ("sampler", "BatchSampler"),
+        ("dataloader", "default_collate"),
+        ("distributed", "DistributedSampler"),
+        ("_utils.collate", "default_convert"),
+    ],
+)
+def test_pytorchs_modules_can_be_imported(module, name):
+    assert getattr(importlib.import_module(f"{data.__name__}.{module}"), name) is getattr(
+        data, name
+    )

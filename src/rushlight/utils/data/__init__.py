@@ -45,4 +45,4 @@ __all__ = [
     "random_split",
 ]
 
-__getattr__ = _lazy.submodules(__name__)
+__getattr__ = _lazy.submodules(__name__, "_utils")
