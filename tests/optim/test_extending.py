@@ -96,6 +96,15 @@ def test_a_subclass_from_before_keyword_factors():
     assert_agree(script)
 
 
+def test_a_factor_in_a_tensor_is_not_read():
+    x, before = rl.ones(2), local.recording.flushes
+    x.add_(rl.ones(2), alpha=rl.ones(()) * 3)
+    assert local.recording.flushes == before
+    assert x.tolist() == [4, 4]
+    with pytest.raises(RuntimeError, match="alpha cannot be a float"):
+        x.long().add(1, alpha=x[0])
+
+
 def test_a_factor_before_the_tensors_warns():
     with pytest.warns(UserWarning, match="addcmul_: .* value="):
         rl.ones(2).addcmul_(2, rl.ones(2), rl.ones(2))

@@ -23,14 +23,18 @@ if TYPE_CHECKING:
 _BY_ZERO = Complaint(RuntimeError, "ZeroDivisionError: integer division by zero")
 
 
-def _scaled(name: str, operand: Any, alpha: Number) -> Any:
+def _scaled(name: str, operand: Any, alpha: Any) -> Any:
     if alpha.__class__ is int and alpha == 1:
         return operand
     if _is_sparse(operand):
         return sparse_layouts.with_values(operand, lambda values: _scaled(name, values, alpha))
-    if promotion.number_dtype(alpha).rank > max(operand.dtype.rank, 1):
+    is_tensor = isinstance(alpha, core.Tensor) and not alpha._shape
+    dtype = alpha.dtype if is_tensor else promotion.number_dtype(alpha)
+    if dtype.rank > max(operand.dtype.rank, 1):
         raise RuntimeError(f"{name}: alpha cannot be a float when the tensors are {operand.dtype}")
     op = ew.bitwise_and if operand.dtype is dtypes.bool else ew.mul
+    if is_tensor:  # it stands for a number, so it gets no gradient
+        return pointwise(op, operand, promotion.as_dtype(alpha.detach(), operand.dtype))
     return pointwise(op, operand, promotion.number_node(alpha, operand.dtype))
 
 

@@ -18,7 +18,6 @@ def accepted(op: _Op, keyword: str, tensors: int) -> _Op:
         input, factor, *others = args
         message = f"{op.__name__}: a factor before the tensors is deprecated; pass it as {keyword}="
         warnings.warn(message, stacklevel=2)
-        factor = factor.item() if hasattr(factor, "item") else factor
         return op(input, *others, **keywords, **{keyword: factor})
 
     return cast(_Op, either)
