@@ -81,12 +81,7 @@ from rushlight.errors import (
 )
 from rushlight.expression import expression as expression
 from rushlight.func import vmap as vmap
-from rushlight.nn.functional import (
-    conv2d as conv2d,
-    cosine_similarity as cosine_similarity,
-    pairwise_distance as pairwise_distance,
-    pdist as pdist,
-)
+from rushlight.nn._top_level import *
 from rushlight.scanning import scan as scan
 from rushlight.serialization import load as load, save as save
 from rushlight.settings import settings as settings
@@ -136,6 +131,7 @@ __getattr__ = _lazy.submodules(
     "accelerator",
     "decoding",
     "distributions",
+    "export",
     "jit",
     "multiprocessing",
     "onnx",

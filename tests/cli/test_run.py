@@ -33,6 +33,8 @@ def test_every_style_of_import(run):
         from torch.cuda.amp import GradScaler
         from torch.nn.modules.linear import Linear
         from torch.optim.optimizer import Optimizer
+        from torch.nn.utils.weight_norm import WeightNorm
+        assert callable(nn.utils.weight_norm)
         import rushlight
         assert torch.Tensor is rushlight.Tensor and nn is rushlight.nn and Linear is nn.Linear
         assert F is torch.nn.functional and F.linear is rushlight.nn.functional.linear

@@ -36,7 +36,11 @@ class Finder(MetaPathFinder, Loader):
             _mirror(module, *PACKAGES[name])
         elif module.__spec__ is not None:
             # The import system hands out whatever it finds here afterwards.
-            sys.modules[name] = module.__spec__.loader_state
+            sys.modules[name] = ours = module.__spec__.loader_state
+            # Importing a submodule would bind its name, which may be that of a function in it.
+            for own, inner in list(sys.modules.items()):
+                if own.startswith(f"{ours.__name__}.") and "._" not in own:
+                    sys.modules.setdefault(name + own.removeprefix(ours.__name__), inner)
 
 
 def _counterpart(name: str) -> ModuleType:

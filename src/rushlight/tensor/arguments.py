@@ -78,13 +78,3 @@ def new_shape(name: str, given: Sequence[Any]) -> Shape:
 def count(name: str, given: Any) -> int:
     """The length of a new vector."""
     return new_shape(name, ((given,),))[0]
-
-
-def pair(name: str, option: str, given: int | Sequence[int], least: int) -> tuple[int, int]:
-    """A height and a width, from one number or two."""
-    values = integers(name, (given,))
-    if len(values) not in (1, 2) or min(values) < least:
-        raise RuntimeError(
-            f"{name}: {option} must be one or two integers of at least {least}, not {given}"
-        )
-    return values[0], values[-1]

@@ -64,11 +64,11 @@ def narrowed(op: _Op[_Parameters, _Result]) -> _Op[_Parameters, _Result]:
     return _following(lambda _, narrow: narrow, op)
 
 
-def widened(op: _Op[_Parameters, _Result]) -> _Op[_Parameters, _Result]:
+def in_float32(op: _Op[_Parameters, _Result]) -> _Op[_Parameters, _Result]:
     """For losses, and whatever else needs the range or the precision of float32."""
     return _following(lambda _, __: dtypes.float32, op)
 
 
-def widened_on_gpus(op: _Op[_Parameters, _Result]) -> _Op[_Parameters, _Result]:
+def in_float32_on_gpus(op: _Op[_Parameters, _Result]) -> _Op[_Parameters, _Result]:
     """For what overflows in float16, which is the GPUs' usual narrow type."""
     return _following(lambda device, _: None if device == "cpu" else dtypes.float32, op)

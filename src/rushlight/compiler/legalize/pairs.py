@@ -17,6 +17,7 @@ from rushlight.graph import (
     indexing,
     joining,
     ordering,
+    overlapping,
     products,
     reductions,
     sources,
@@ -38,6 +39,7 @@ _DECOMPOSED = (
     *(products.LINEAR, products.CONTRACT, indexing.EMBEDDING, convolution.CONV2D),
     *(convolution.CONV2D_INPUT_GRADIENT, convolution.CONV2D_WEIGHT_GRADIENT),
     *(convolution.CORRELATE_3X3, convolution.CORRELATE_3X3_GRADIENT),
+    overlapping.OVERLAP_ADD,
 )
 #: Their references do, with the branch cuts and special values of C.
 _ON_HOST = (

@@ -19,7 +19,6 @@ from rushlight.nn.functional.pooling import *
 from rushlight.nn.functional.regression_loss import *
 from rushlight.nn.functional.resizing import *
 from rushlight.nn.functional.sampling import *
-from rushlight.nn.functional.spatial import *
 from rushlight.tensor.padding import pad as pad
 
 _list_exports(globals())

@@ -167,6 +167,7 @@ def lp_pool(
     stride: PerAxis | None,
     ceil_mode: bool,
 ) -> Tensor:
+    promotion.require_tensors(f"lp_pool{rank}d", input)
     if math.isinf(norm_type):
         sign = math.copysign(1, norm_type)
         sizes = input.abs() * sign

@@ -5,6 +5,7 @@ from rushlight.graph import activations
 from rushlight.graph.primitive import Primitive
 from rushlight.nn.functional._shared import SELU_ALPHA, SELU_SCALE, widened
 from rushlight.tensor import Tensor, dispatch, factories, promotion, reducing, unary
+from rushlight.tensor.autocasting import in_float32_on_gpus, narrowed
 
 __all__ = [
     "celu",
@@ -117,6 +118,7 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return _apply(activations.SILU, input, inplace=inplace)
 
 
+@in_float32_on_gpus
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above the threshold."""
     return _apply(activations.SOFTPLUS, input, beta, threshold)
@@ -141,6 +143,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     return _finished("selu", input, elu(widened("selu", input), SELU_ALPHA) * SELU_SCALE, inplace)
 
 
+@narrowed
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learnt slope: one for all, or one for each channel along dimension 1."""
     promotion.require_floats("prelu", input, weight)
@@ -276,12 +279,14 @@ def _implied(name: str, input: Tensor, dim: int | None) -> int:
     return (0 if input.ndim in (0, 1, 3) else 1) if dim is None else dim
 
 
+@in_float32_on_gpus
 def softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     return reducing.softmax(input, _implied("softmax", input, dim), dtype)
 
 
+@in_float32_on_gpus
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:

@@ -23,6 +23,7 @@ from rushlight.nn.functional._spatial import (
     permuted,
 )
 from rushlight.tensor import Tensor, arguments, dispatch, promotion
+from rushlight.tensor.autocasting import narrowed
 from rushlight.tensor.padding import padded
 from rushlight.tensor.viewing import in_shape
 
@@ -163,6 +164,7 @@ def named_padding(padding: str, kernel: Shape, dilation: Shape) -> tuple[Shape, 
     return tuple(n // 2 for n in totals), tuple(n - n // 2 for n in totals)
 
 
+@narrowed
 def convolve(
     rank: int,
     input: Tensor,
@@ -207,6 +209,7 @@ def _stacked_slices(x: Tensor, geometry: Geometry, groups: int) -> Tensor:
     return channels_to_front(in_shape(x, (batch * depth, *plane, taps * channels)))
 
 
+@narrowed
 def spread(
     rank: int,
     input: Tensor,

@@ -9,12 +9,14 @@ from rushlight.graph.control import Complaint
 from rushlight.graph.ctc import CTC
 from rushlight.nn.functional._shared import reduced, reduction_mode, widened
 from rushlight.tensor import Tensor, arguments, dispatch, factories, padding, promotion
+from rushlight.tensor.autocasting import in_float32
 
 __all__ = ["ctc_loss"]
 
 Lengths = Tensor | Sequence[int]
 
 
+@in_float32
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -31,9 +33,8 @@ def ctc_loss(
     another. The mean first divides each loss by its target's length. `zero_infinity` gives a
     target that is too long for its frames a loss and a gradient of 0.
     """
-    name, mode = "ctc_loss", reduction_mode(reduction)
-    scores = widened(name, log_probs)
-    promotion.require_tensors(name, targets)
+    promotion.require_tensors(name := "ctc_loss", log_probs, targets)
+    scores, mode = widened(name, log_probs), reduction_mode(reduction)
     if scores.ndim not in (2, 3) or not scores.numel() or targets.ndim not in (1, 2):
         raise RuntimeError(
             f"{name}: needs log_probs (T, N, C) that are not empty, and targets (N, L) or (L), "

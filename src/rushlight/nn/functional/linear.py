@@ -22,7 +22,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return product if bias is None else product.add_(bias)
 
 
-@autocasting.widened
+@autocasting.in_float32
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[k] @ input2 + bias[k]`, from (..., in1) and (..., in2) to (..., out)."""
     promotion.require_same_dtype("bilinear", input1, input2, weight)

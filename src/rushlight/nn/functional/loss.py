@@ -11,6 +11,7 @@ from rushlight.graph.softmax import NLL, Likelihood
 from rushlight.nn.functional._shared import reduced, reduction_mode, widened
 from rushlight.nn.functional.activation import logsigmoid
 from rushlight.tensor import Tensor, dispatch, promotion, reducing, viewing
+from rushlight.tensor.autocasting import in_float32
 
 __all__ = [
     "binary_cross_entropy",
@@ -21,6 +22,7 @@ __all__ = [
 ]
 
 
+@in_float32
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -46,6 +48,7 @@ def _require_same_shape(name: str, input: Tensor, target: Tensor) -> None:
         raise ValueError(f"{name}: target {target._shape} must be shaped like input {input._shape}")
 
 
+@in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -107,6 +110,7 @@ def _likelihood(
     return [viewing.in_shape(loss, expected) if options.reduction == "none" else loss, total]
 
 
+@in_float32
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -123,6 +127,7 @@ def nll_loss(
     return _likelihood("nll_loss", input, target, weight, options)[0]
 
 
+@in_float32
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -160,6 +165,7 @@ def cross_entropy(
     return (1 - label_smoothing) * loss + uniform * (label_smoothing / classes)
 
 
+@in_float32
 def kl_div(
     input: Tensor,
     target: Tensor,

@@ -9,6 +9,7 @@ from rushlight.nn.functional._shared import reduced, reduction_mode
 from rushlight.nn.functional.activation import logsigmoid
 from rushlight.nn.functional.distance import pairwise_distance
 from rushlight.tensor import Tensor, dispatch, factories, promotion
+from rushlight.tensor.autocasting import in_float32
 
 __all__ = [
     "cosine_embedding_loss",
@@ -30,6 +31,7 @@ def _require_same_ndim(name: str, *tensors: Tensor) -> None:
         raise RuntimeError(f"{name}: shapes {shapes} must have the same number of dimensions")
 
 
+@in_float32
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -45,6 +47,7 @@ def margin_ranking_loss(
     return reduced(shortfall.clamp(min=0), reduction_mode(reduction, size_average, reduce))
 
 
+@in_float32
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -60,6 +63,7 @@ def hinge_embedding_loss(
     return reduced(losses, reduction_mode(reduction, size_average, reduce))
 
 
+@in_float32
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -84,6 +88,7 @@ def cosine_embedding_loss(
     return reduced(losses, reduction_mode(reduction, size_average, reduce))
 
 
+@in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -132,6 +137,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp(min=0), mode)
 
 
+@in_float32
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -179,6 +185,7 @@ def _scores(name: str, input: Tensor, target: Tensor, least: int) -> Tensor:
     return scores
 
 
+@in_float32
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -205,6 +212,7 @@ def multi_margin_loss(
     return reduced(losses.view(target._shape), mode)
 
 
+@in_float32
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,

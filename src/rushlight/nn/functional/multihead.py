@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rushlight import dtypes
 from rushlight.nn import functional as F  # whose names are looked up only once it is complete
-from rushlight.tensor import Tensor, assembling, factories, padding
+from rushlight.tensor import Tensor, assembling, factories, padding, promotion
 
 __all__ = ["multi_head_attention_forward"]
 
@@ -141,6 +141,7 @@ def additive(name: str, mask: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 
 def _check_inputs(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> None:
+    promotion.require_tensors(_NAME, query, key, value)
     q, k, v = query._shape, key._shape, value._shape
     if not len(q) == len(k) == len(v) or len(q) not in (2, 3) or k[:-1] != v[:-1]:
         raise AssertionError(f"{_NAME}: query {q}, key {k} and value {v} do not fit together")

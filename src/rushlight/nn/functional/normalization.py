@@ -8,6 +8,7 @@ from rushlight.graph.normalization import NORMALIZE, NORMALIZE_GROUPS, OVER_BATC
 from rushlight.graph.primitive import Primitive, Shape
 from rushlight.nn.functional._shared import widened
 from rushlight.tensor import Tensor, arguments, dispatch, limits, padding, promotion, strides
+from rushlight.tensor.autocasting import in_float32_on_gpus
 
 __all__ = [
     "batch_norm",
@@ -71,6 +72,7 @@ def _trailing(name: str, input: Tensor, normalized_shape: Sequence[int]) -> Shap
     return shape
 
 
+@in_float32_on_gpus
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -106,6 +108,7 @@ def rms_norm(
     return _finished(result if weight is None else result * weight, input)
 
 
+@in_float32_on_gpus
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -114,8 +117,8 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardise each group of an example's channels, then scale and shift each channel."""
-    name, groups = "group_norm", arguments.integer("group_norm", "num_groups", num_groups)
-    promotion.require_floats(name, input)
+    promotion.require_floats(name := "group_norm", input)
+    groups = arguments.integer(name, "num_groups", num_groups)
     if input.ndim < 2:
         raise RuntimeError(f"{name}: needs an input of shape (N, C, ...), not {input._shape}")
     channels = input._shape[1:2]

@@ -7,6 +7,7 @@ from rushlight.engine.checks import require_nonzero
 from rushlight.graph.control import Complaint
 from rushlight.nn.functional._shared import floored, reduced, reduction_mode, widened
 from rushlight.tensor import Tensor, dispatch, promotion
+from rushlight.tensor.autocasting import in_float32
 
 __all__ = [
     "gaussian_nll_loss",
@@ -37,6 +38,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, mode: str) -> Tensor:
     )
 
 
+@in_float32
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -52,6 +54,7 @@ def mse_loss(
     return _weighted(errors * errors, weight, mode)
 
 
+@in_float32
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -73,6 +76,7 @@ def _huber(name: str, errors: Tensor, delta: float) -> Tensor:
     return (0.5 * inner * inner).where(near, delta * (size - 0.5 * delta))
 
 
+@in_float32
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -88,6 +92,7 @@ def huber_loss(
     return reduced(losses if weight is None else losses * weight, reduction_mode(reduction))
 
 
+@in_float32
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -106,6 +111,7 @@ def smooth_l1_loss(
     return reduced(losses, reduction_mode(reduction, size_average, reduce))
 
 
+@in_float32
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -10,6 +10,7 @@ from rushlight.nn.functional._shared import widened
 from rushlight.nn.functional._spatial import MANY_CHANNELS, channels_to_end, channels_to_front
 from rushlight.nn.functional._taps import SHARP_CUBIC, cubic_far, cubic_near
 from rushlight.tensor import Tensor, arguments, dispatch, promotion
+from rushlight.tensor.autocasting import in_float32
 from rushlight.tensor.factories import arange
 from rushlight.tensor.viewing import in_shape
 
@@ -25,6 +26,7 @@ def _aligns_corners(name: str, given: bool | None) -> bool:
     return bool(given)
 
 
+@in_float32
 def grid_sample(
     input: Tensor,
     grid: Tensor,

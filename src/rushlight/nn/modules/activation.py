@@ -9,6 +9,7 @@ from rushlight.nn import functional as F
 from rushlight.nn._arguments import DeviceLike, changed_settings
 from rushlight.nn.init import constant_
 from rushlight.nn.modules._ranks import require_rank
+from rushlight.nn.modules.attention import MultiheadAttention as MultiheadAttention
 from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, empty

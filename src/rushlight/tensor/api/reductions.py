@@ -12,7 +12,7 @@ from rushlight.tensor import (
     ranks as _ranks,
     reducing as _reducing,
 )
-from rushlight.tensor.autocasting import widened_on_gpus as _widened_on_gpus
+from rushlight.tensor.autocasting import in_float32_on_gpus as _in_float32_on_gpus
 from rushlight.tensor.calculus import (
     cumulative_trapezoid as cumulative_trapezoid,
     diff as diff,
@@ -65,14 +65,12 @@ from rushlight.tensor.reducing import (
     argmax as argmax,
     argmin as argmin,
     count_nonzero as count_nonzero,
-    log_softmax as log_softmax,
     logsumexp as logsumexp,
     max as max,
     mean as mean,
     min as min,
     nanmean as nanmean,
     nansum as nansum,
-    softmax as softmax,
     std as std,
     std_mean as std_mean,
     var as var,
@@ -86,11 +84,13 @@ from rushlight.tensor.searching import (
 
 trapz = trapezoid
 
-sum = _widened_on_gpus(_reducing.sum)
-prod = _widened_on_gpus(_reducing.prod)
-norm = _widened_on_gpus(_norms.norm)
-cumsum = _widened_on_gpus(_cumulative.cumsum)
-cumprod = _widened_on_gpus(_cumulative.cumprod)
+sum = _in_float32_on_gpus(_reducing.sum)
+prod = _in_float32_on_gpus(_reducing.prod)
+norm = _in_float32_on_gpus(_norms.norm)
+cumsum = _in_float32_on_gpus(_cumulative.cumsum)
+cumprod = _in_float32_on_gpus(_cumulative.cumprod)
+softmax = _in_float32_on_gpus(_reducing.softmax)
+log_softmax = _in_float32_on_gpus(_reducing.log_softmax)
 
 
 class _Methods:
@@ -108,8 +108,8 @@ class _Methods:
     any = _public(_reducing.any)
     all = _public(_reducing.all)
     logsumexp = _public(_reducing.logsumexp)
-    softmax = _public(_reducing.softmax)
-    log_softmax = _public(_reducing.log_softmax)
+    softmax = _public(softmax)
+    log_softmax = _public(log_softmax)
 
     argsort = _public(_ordering.argsort)
     sort = _public(_ordering.sort)

@@ -1,3 +1,0 @@
-"""Nothing: each spatial op has a file of its own."""
-
-__all__: list[str] = []
