@@ -1,7 +1,7 @@
 """Take nested tuples, lists and dicts apart, and put them together around other leaves."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 
@@ -24,3 +24,8 @@ def rebuild(nesting: Any, leaves: Iterator[Any]) -> Any:
     if keys is not None:
         return kind(zip(keys, items, strict=True))
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    nesting = flatten(tree, leaves := list[Any]())
+    return rebuild(nesting, map(function, leaves))

@@ -11,7 +11,7 @@ def run_python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(("arguments", "listed"), [([], "train"), (["train"], "cnn")])
+@pytest.mark.parametrize(("arguments", "listed"), [([], "train"), ([], "run")])
 def test_a_group_without_a_command_lists_its_commands(capsys, arguments, listed):
     main(arguments)
     output, errors = capsys.readouterr()

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 
 import typer
 
-from rushlight.cli import _info, _run, _train
+from rushlight.cli import _flags, _info, _jobs, _run
 
 app = typer.Typer(
     help="Rushlight: deep learning with PyTorch's API, compiled at run time.",
     add_completion=False,
     no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "token_normalize_func": lambda flag: flag.replace("_", "-"),
+    },
 )
 app.command()(_info.info)
 app.command(context_settings=_run.CONTEXT)(_run.run)
-app.add_typer(_train.app, name="train")
+for _each in _jobs.COMMANDS:
+    app.command()(_flags.command(_each))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -44,16 +44,16 @@ def backend(tiny: bool) -> Planner:
     """What runs a graph, or its parts, on the CPU."""
     if settings.engine == "interpreted" or (tiny and settings.engine == "auto"):
         return _interpreter
-    return _compiler(settings.disabled_cpu_features)
+    return _compiler(settings.disabled_cpu_features, settings.parallel_from)
 
 
 @functools.lru_cache(maxsize=8)
-def _compiler(disabled_features: tuple[str, ...]) -> Planner:
+def _compiler(disabled_features: tuple[str, ...], parallel_from: int) -> Planner:
     # Loading LLVM takes longer than all other imports, and many programs never need it.
     from rushlight.backends.cpu.backend import CpuBackend
     from rushlight.backends.cpu.target import host
 
-    return CpuBackend(host(disabled_features))
+    return CpuBackend(host(disabled_features), parallel_from)
 
 
 class Uninterrupted:

@@ -37,10 +37,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make a renaming survive a power cut, on the systems that can."""
     with suppress(OSError):
         handle = os.open(folder, os.O_RDONLY)

@@ -92,7 +92,7 @@ def write(
     matrix = array if array.ndim == 2 else array[:, np.newaxis]
     starts = _labels("index", index, len(matrix))
     if (names := _labels("header", header, matrix.shape[1])) is not None:
-        names = names if starts is None else [_cell(corner), *names]
+        names = names if starts is None else [cell(corner), *names]
         file.write(f"{delimiter.join(names)}\n".encode())
     step = max(1, _raw.PIECE_BYTES // 16 // matrix.shape[1])
     for first in range(0, len(matrix), step):
@@ -123,10 +123,10 @@ def _labels(option: str, given: Sequence[object] | None, count: int) -> list[str
     labels = given.tolist() if hasattr(given, "tolist") else given
     if len(labels) != count:
         raise ValueError(f"write: {option} needs {count} labels, and has {len(labels)}")
-    return list(map(_cell, labels))
+    return list(map(cell, labels))
 
 
-def _cell(label: object) -> str:
+def cell(label: object) -> str:
     if isinstance(label, numbers.Real) and _PLAIN_NUMBER.fullmatch(str(label)):
         return str(label)
     if "\0" in (text := str(label)):

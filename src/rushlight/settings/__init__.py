@@ -28,6 +28,8 @@ class Settings:
     backend_priority: tuple[str, ...]
     #: Threads that run a kernel; 0 takes every core that this process may use.
     threads: int
+    #: The least size at which an elementwise kernel is split across threads; 0 goes by its work.
+    parallel_from: int
     #: `auto` interprets tiny graphs on NumPy and compiles the rest.
     engine: Literal["auto", "compiled", "interpreted"]
     #: Run every op at its call.

@@ -49,6 +49,12 @@ def _threads(value: object) -> int:
     return int(text)
 
 
+def _count(value: object) -> int:
+    if not (text := str(value).strip()).isdecimal() or len(text) > 18:
+        raise ValueError("expected a whole number of elements, or 0 to go by the work in each")
+    return int(text)
+
+
 def _names(value: object) -> tuple[str, ...]:
     parts = value if isinstance(value, tuple | list) else [value]
     if not all(isinstance(part, str) for part in parts):
@@ -100,6 +106,7 @@ FIELDS = {
     "memory_order": Field(_one_of(C="C", F="F"), "C"),
     "backend_priority": Field(_backends, ()),
     "threads": Field(_threads, 0),
+    "parallel_from": Field(_count, 0),
     "engine": Field(_one_of(auto="auto", compiled="compiled", interpreted="interpreted"), "auto"),
     "eager": Field(_flag, False),
     "panic": Field(_panic, None),

@@ -1,89 +1,220 @@
-"""Trains and scores an image classifier, in the loop that a PyTorch user would write."""
+"""The training loop: learn, and in between log, validate and save."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any, NoReturn
 
-import numpy as np
-from numpy.typing import NDArray
+from rushlight.runs import Run
+from rushlight.train import _diagnosis, _folder, _predicting
+from rushlight.train._batches import samples_in
+from rushlight.train._checkpoint import Checkpoint
+from rushlight.train._display import Display, table
+from rushlight.train._errors import JobError
+from rushlight.train._folder import Folder
+from rushlight.train._learner import Learner
+from rushlight.train._measuring import Means, Metrics, described, figure
+from rushlight.train._signals import Interruption
+from rushlight.train._validating import Validator
 
-import rushlight
-import rushlight.nn.functional as F
-from rushlight import Tensor, nn, optim
-from rushlight.train._dataset import Split
-
-_BATCH_SIZE = 64
-_PEAK_LEARNING_RATE = 3e-3
-_WARM_UP_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class StepReport:
-    """Where training stands after one batch."""
-
-    pass_number: int
-    """Counted from 1."""
-    images_seen: int
-    """In this pass."""
-    mean_loss: float
-    """Over the images seen in this pass."""
+#: To explain a NaN, steps are run again from a copy of the state that is at most so many seconds
+#: old. A state larger than this is not copied, and they run from the last checkpoint.
+_COPY_SECONDS, _LARGEST_COPY = 20, 256 << 20
+_PROGRESS_SECONDS = 1
 
 
-def fit(model: nn.Module, split: Split, num_passes: int, seed: int = 0) -> Iterator[StepReport]:
-    """Train with Adam on shuffled batches, taking one step for each report that is consumed."""
-    optimizer = optim.Adam(model.parameters(), lr=_PEAK_LEARNING_RATE)
-    rates = _learning_rates(num_passes * math.ceil(len(split) / _BATCH_SIZE))
-    shuffler = np.random.default_rng(seed)
+class Loop:
+    def __init__(
+        self,
+        learner: Learner,
+        validator: Validator,
+        folder: Folder | None,
+        run: Run,
+        display: Display,
+        earlier: Callable[[], Checkpoint],
+    ) -> None:
+        """`earlier` gives the state that the learner is in now."""
+        self._learner, self._validator, self._folder = learner, validator, folder
+        self._setup, self._options = learner.setup, learner.setup.options
+        self._run, self._display = run, display
+        self._watcher: Any = hasattr(run, "watch") and run.watch(
+            self._setup.model, learner.stepper.optimizers
+        )  # TEMP
+        self._recent, self._meter = Means(), _Meter()
+        self._earlier = earlier
+        self._copied_at = time.monotonic()
+        self._is_cut_off = False
 
-    model.train()
-    for pass_number in range(1, num_passes + 1):
-        order = shuffler.permutation(len(split))
-        loss_sum = 0.0
-        for start in range(0, len(split), _BATCH_SIZE):
-            images, labels = _batch_for(model, split, order[start : start + _BATCH_SIZE])
-            rate = next(rates)
-            for group in optimizer.param_groups:
-                group["lr"] = rate
+    def run(self, interruption: Interruption) -> None:
+        learner, options = self._learner, self._options
+        while learner.progress.passes < options.num_passes and not self._must_stop(interruption):
+            started, samples = time.perf_counter(), learner.progress.samples
+            for group in self._awaited(interruption):
+                self._step(group)
+                # A short group has used the pass up, and the loader's position is in the next.
+                if len(group) == options.accumulate and self._between_steps(interruption):
+                    return None
+            if self._is_cut_off:
+                return self._save()
+            seconds = time.perf_counter() - started
+            self._end_pass(seconds, (learner.progress.samples - samples) / seconds)
+        return None
 
-            optimizer.zero_grad()
-            loss = F.cross_entropy(model(images), labels)
-            loss.backward()
-            optimizer.step()
+    def _must_stop(self, interruption: Interruption) -> bool:
+        return bool(interruption.received) or self._validator.has_given_up(self._learner.progress)
 
-            loss_sum += loss.item() * len(labels)
-            images_seen = start + len(labels)
-            yield StepReport(pass_number, images_seen, loss_sum / images_seen)
+    def _awaited(self, interruption: Interruption) -> Iterator[list[Any]]:
+        """The rest of the pass, with the time that each group was waited for."""
+        self._is_cut_off, since = False, time.perf_counter()
+        try:
+            for group in self._learner.rest_of_pass():
+                self._meter.waiting += time.perf_counter() - since
+                yield group
+                since = time.perf_counter()
+        except RuntimeError:
+            # A signal to the whole process group ends the loader's workers too.
+            if not interruption.received or self._options.accumulate > 1:
+                raise
+            self._is_cut_off = True
+
+    def _step(self, group: Sequence[Any]) -> None:
+        learner, options, started = self._learner, self._options, time.perf_counter()
+        step = learner.progress.steps + 1
+        is_logged = step % options.log_period == 0
+        is_recorded = bool(options.statistics_period) and (
+            step % options.statistics_period == 0 or step == 1
+        )
+        is_watched = is_recorded or (is_logged and options.show_layer_stat)
+        is_watched = is_watched and bool(self._watcher)  # TEMP
+        watch = self._watcher.observing(step, record=is_recorded) if is_watched else nullcontext()
+        with watch as seen:
+            found = learner.learn(group, plainly=is_watched)
+
+        means = Means()
+        for metrics, weight in found:
+            if weight and not math.isfinite(loss := metrics["loss"]):
+                self._fail(f"the loss is {loss} in step {step:,}", loss)
+            means.add(metrics, weight)
+            self._recent.add(metrics, weight)
+        self._run.log(step, means.summary(self._setup.job), epoch=self._epoch())
+        self._meter.samples += sum(map(samples_in, group))
+        self._meter.working += time.perf_counter() - started
+        if is_logged or self._meter.working > _PROGRESS_SECONDS:
+            self._record_progress()
+        if is_logged:
+            self._log(seen if options.show_layer_stat else None)
+        self._display.advance(step, learner.total_steps)
+
+    def _epoch(self) -> float:
+        progress, length = self._learner.progress, self._learner.batches_in_pass
+        return progress.passes + (progress.batches / length if length else 0)
+
+    def _record_progress(self) -> None:
+        meter, self._meter = self._meter, _Meter()
+        if meter.samples:
+            self._run.log_progress(
+                self._learner.progress.steps,
+                examples=meter.samples,
+                seconds=meter.working + meter.waiting,
+                waiting_seconds=meter.waiting,
+                learning_rates=self._learner.rates.current(),
+            )
+
+    def _log(self, seen: Any) -> None:
+        progress, job = self._learner.progress, self._setup.job
+        recent, cumulative = self._recent.summary(job), self._learner.means.summary(job)
+        self._recent = Means()
+        self._display.line(
+            f"Pass {progress.passes + 1}  step {progress.steps:,}  samples {progress.samples:,}  "
+            f"recent: {described(recent)}  this pass: {described(cumulative)}"
+        )
+        if seen is not None:
+            columns = "mean", "deviation", "minimum", "maximum"
+            rows = [
+                [f"  {name}", *(figure(getattr(stats, each)) for each in columns)]
+                for name, stats in seen.activations.items()
+            ]
+            for line in table([["  layer", *columns], *rows]):
+                self._display.line(line)
+
+    def _between_steps(self, interruption: Interruption) -> bool:
+        """Whether to stop."""
+        options, progress = self._options, self._learner.progress
+        is_last = progress.batches == self._learner.batches_in_pass
+        if options.test_period and progress.steps % options.test_period == 0:
+            self._validate()
+        if is_last:  # the end of the pass saves, and so it is that checkpoint that a stop leaves
+            return False
+        is_stopping = self._must_stop(interruption)
+        if is_stopping or (options.saving_period and progress.steps % options.saving_period == 0):
+            self._save()
+        elif time.monotonic() > self._copied_at + _COPY_SECONDS:
+            self._copied_at, packed = time.monotonic(), self._learner.packed()
+            if packed.nbytes <= _LARGEST_COPY and not _diagnosis.spoilt_parameter(self._learner):
+                self._earlier = packed.copied().unpacked
+        return is_stopping
+
+    def _end_pass(self, seconds: float, rate: float) -> None:
+        learner, options = self._learner, self._options
+        progress, trained = learner.progress, learner.means.summary(self._setup.job)
+        progress.latest["train"] = trained
+        self._record_progress()
+        learner.end_pass()
+        self._display.line(
+            f"Pass {progress.passes}/{options.num_passes}  {described(trained)}  "
+            f"{seconds:.1f} s  {rate:,.0f} samples/s"
+        )
+        self._validate()
+        if path := options.predict_file:
+            batches = _predicting.without_targets(self._setup.data.validation)
+            for_pass = path.with_name(
+                f"{path.stem}-{_folder.name_for(progress.passes, 0)}{path.suffix}"
+            )
+            _predicting.write(_predicting.rows(self._setup, batches), for_pass, path)
+        self._save()
+
+    def _validate(self) -> None:
+        progress = self._learner.progress
+        if progress.validated_step == progress.steps:
+            return
+        progress.validated_step = progress.steps
+        scores: dict[str, Metrics] = self._validator.scores()
+        progress.latest |= scores
+        is_best = "validation" in scores and self._validator.is_best(scores["validation"], progress)
+        for split, metrics in scores.items():
+            self._run.log(progress.steps, metrics, split=split, epoch=self._epoch())
+            mark = "  (best so far)" if is_best and split == "validation" else ""
+            self._display.line(f"{split.capitalize()}  {described(metrics)}{mark}")
+        if is_best and self._folder is not None:
+            self._require_sound()
+            self._folder.save(_folder.BEST, self._learner.packed())
+
+    def _save(self) -> None:
+        self._require_sound()
+        if self._folder is None:
+            return
+        progress = self._learner.progress
+        self._run.flush()  # or a resumed run would have a gap in its records
+        name = _folder.name_for(progress.passes, progress.batches)
+        self._folder.save(name, self._learner.packed())
+        self._folder.prune(self._options.keep_checkpoints)
+        self._earlier = self._folder.recall
+
+    def _require_sound(self) -> None:
+        if name := _diagnosis.spoilt_parameter(self._learner):
+            self._fail(f"{name} holds NaN after step {self._learner.progress.steps:,}")
+
+    def _fail(self, symptom: str, loss: float = math.nan) -> NoReturn:
+        self._display.line(f"Stopped: {symptom}. Running the last steps again to find out why.")
+        cause = _diagnosis.culprit(self._learner, self._earlier(), loss)
+        raise JobError(f"{symptom}: {cause}. No checkpoint was overwritten")
 
 
-def accuracy(model: nn.Module, split: Split) -> float:
-    """Return the share of images whose most likely class is their label."""
-    model.eval()
-    correct = 0
-    with rushlight.no_grad():
-        for start in range(0, len(split), _BATCH_SIZE):
-            images, labels = _batch_for(model, split, slice(start, start + _BATCH_SIZE))
-            correct += int((model(images).argmax(dim=1) == labels).sum().item())
-    return correct / len(split)
+class _Meter:
+    """What has been done since the last record of progress."""
 
-
-def _batch_for(
-    model: nn.Module, split: Split, rows: slice | NDArray[np.int64]
-) -> tuple[Tensor, Tensor]:
-    """Images and labels on the model's device, the images in its dtype."""
-    weight = next(model.parameters())
-    images, labels = split.batch(rows)
-    return (
-        rushlight.from_numpy(images).to(weight.device, weight.dtype),
-        rushlight.from_numpy(labels).to(weight.device),
-    )
-
-
-def _learning_rates(num_steps: int) -> Iterator[float]:
-    """Rise quickly to the peak, then fall in a line towards zero.
-
-    The rise keeps Adam's first, poorly scaled steps from killing ReLU units. The fall lets the
-    weights settle, so that the final accuracy does not depend on the luck of the last batches.
-    """
-    warm_up = math.ceil(num_steps * _WARM_UP_SHARE)
-    for step in range(num_steps):
-        yield _PEAK_LEARNING_RATE * min((step + 1) / warm_up, 1 - step / num_steps)
+    samples = 0
+    working = waiting = 0.0

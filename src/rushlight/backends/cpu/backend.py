@@ -30,7 +30,7 @@ _MOST_KERNELS = 4096
 _MOST_ASSIGNMENTS = 64
 
 
-def strategy(target: Target) -> Strategy:
+def strategy(target: Target, parallel_from: int = 0) -> Strategy:
     rules: dict[Primitive, Rule] = {
         **reduction_rules(chunks.along),
         **chunks.SCATTER_RULES,
@@ -43,7 +43,7 @@ def strategy(target: Target) -> Strategy:
         SPARSE_MATMUL: functools.partial(sparse_kernels.product, target),
         SAMPLED_MATMUL: functools.partial(sparse_kernels.sampled_product, target),
     }
-    return Strategy(rules, chunks.blocks, _MOST_ASSIGNMENTS)
+    return Strategy(rules, functools.partial(chunks.blocks, parallel_from), _MOST_ASSIGNMENTS)
 
 
 def generate(kernel: Any, target: Target) -> Function:
@@ -54,9 +54,9 @@ def generate(kernel: Any, target: Target) -> Function:
 
 
 class CpuBackend:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, parallel_from: int = 0) -> None:
         self._target = target
-        self._schedules = ScheduleCache(strategy(target), self._encode)
+        self._schedules = ScheduleCache(strategy(target, parallel_from), self._encode)
         self._kernels: BoundedCache[Hashable, jit.Code] = BoundedCache(_MOST_KERNELS)
 
     def prepare(self, program: Program) -> CompiledPlan:

@@ -27,9 +27,12 @@ _MOST_PARTS = 32
 _LEAST_PART_ELEMENTS = 16384
 
 
-def blocks(nest: Nest, operations: int) -> Shape:
+def blocks(parallel_from: int, nest: Nest, operations: int) -> Shape:
     """The box of points that makes one chunk, filled from the innermost loop outward."""
-    room = greatest(_CHUNK_WORK // operations, math.prod(nest.domain) // _MOST_CHUNKS)
+    points = math.prod(nest.domain)
+    room = greatest(_CHUNK_WORK // operations, points // _MOST_CHUNKS)
+    if parallel_from and nest.form is Form.MAP:
+        room = points if points < parallel_from else least(room, ceil_div(points, 2))
     box = list(nest.domain)
     if nest.axis is not None:
         box[nest.axis] = nest.span or nest.domain[nest.axis]

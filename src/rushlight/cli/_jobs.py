@@ -1,0 +1,133 @@
+"""The commands that take a job."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from rushlight.train import Trainer, _folder
+from rushlight.train._display import Display, table
+from rushlight.train._measuring import described
+from rushlight.train._predicting import lines
+
+Flags = dict[str, Any]
+
+
+class _Aside(Display):
+    """For a command whose result goes to standard output."""
+
+    def line(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+
+def _trainer(job: str, flags: Flags, display: Display) -> Trainer:
+    trainer = Trainer(job, **flags)
+    trainer._display = display
+    return trainer
+
+
+def _trained(job: str, flags: Flags) -> Trainer:
+    trainer = _trainer(job, flags, _Aside())
+    if "save_dir" not in flags and "init_model_path" not in flags:
+        trainer._given["save_dir"] = _folder.newest_for(trainer._found.name)
+    return trainer
+
+
+def train(job: str, flags: Flags) -> int:
+    """Train a model, saving checkpoints and a record of the run.
+
+    Examples:
+
+    rushlight train cnn
+
+    rushlight train mlp --data houses.csv --target price --save-dir houses
+
+    rushlight train my_job.py --config-args width=256 --num-passes 20
+
+    rushlight train mlp --save-dir houses --resume
+    """
+    from rushlight.cli._terminal import display
+
+    with display() as shown:
+        trainer = _trainer(job, flags, shown)
+        if "save_dir" not in flags:
+            choose = _folder.newest_for if flags.get("resume") else _folder.new_for
+            trainer._given["save_dir"] = choose(trainer._found.name)
+        outcome = trainer.train()
+    return 128 + outcome.signal if outcome.signal else 0
+
+
+def test(job: str, flags: Flags) -> None:
+    """Score a trained model on --data, or on the job's own test data.
+
+    Example: rushlight test mlp --save-dir houses --data sold_later.csv
+    """
+    data = flags.pop("data", None)
+    print(described(_trained(job, flags).test(data)))
+
+
+def predict(job: str, flags: Flags) -> None:
+    """Write a trained model's predictions for --data as CSV, in the order of the input.
+
+    Example: rushlight predict mlp --save-dir houses --data unsold.csv --predict-file prices.csv
+    """
+    data = flags.pop("data", None)
+    rows = _trained(job, flags).predict(data)
+    if "predict_file" in flags:
+        _Aside().line(f"Wrote {len(rows):,} predictions to {flags['predict_file']}")
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in lines(rows))
+
+
+def generate(job: str, flags: Flags) -> None:
+    """Have a trained language model go on from a prompt.
+
+    Example: rushlight generate gpt --save-dir plays --prompt "ROMEO:" --length 300
+    """
+    print(*_trained(job, flags).generate(), sep="\n\n")
+
+
+def checkgrad(job: str, flags: Flags) -> int:
+    """Compare each parameter's gradient with a central difference in float64. Above 1% it fails.
+
+    Example: rushlight checkgrad my_job.py --batch-size 8
+    """
+    checks = _trainer(job, flags, _Aside()).checkgrad()
+    rows = [
+        [
+            each.name,
+            f"{each.step:.1e}",
+            f"{each.analytic:.6e}",
+            f"{each.numeric:.6e}",
+            f"{each.error:.4%}",
+            "ok" if each.passed else "WRONG",
+        ]
+        for each in checks
+    ]
+    print(*table([["parameter", "step", "backward", "difference", "error", ""], *rows]), sep="\n")
+    wrong = sum(not each.passed for each in checks)
+    print(f"{wrong} of {len(checks)} gradients are off by more than 1%.")
+    return int(wrong > 0)
+
+
+def time(job: str, flags: Flags) -> None:
+    """Time the training step, and give each layer's share of it.
+
+    Example: rushlight time cnn --batch-size 128
+    """
+    timing = _trainer(job, flags, _Aside()).time()
+    print(f"First step: {timing.first_seconds:.2f} s")
+    print(f"Step: {timing.step_seconds * 1e3:.3f} ms, {timing.samples_per_second:,.0f} samples/s")
+    rows = [[name, f"{share:.1%}"] for name, share in timing.shares.items()]
+    print(*table([["layer", "share"], *rows]), sep="\n")
+
+
+def export(job: str, flags: Flags) -> None:
+    """Write a trained model as ONNX, safetensors or a PyTorch state_dict.
+
+    Example: rushlight export cnn --save-dir digits --output digits.onnx
+    """
+    print(f"Wrote {_trained(job, flags).export()}")
+
+
+COMMANDS = (train, test, predict, generate, checkgrad, time, export)

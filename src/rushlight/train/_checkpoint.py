@@ -1,0 +1,148 @@
+"""One checkpoint: a folder with two safetensors files, and a JSON file that vouches for them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rushlight import io
+from rushlight.io._atomic import replacing
+from rushlight.tensor import Tensor, dispatch, exchange
+from rushlight.tensor.sparse.construction import sparse_coo_tensor
+from rushlight.train._errors import JobError
+from rushlight.utils.data import _plain
+
+FORMAT, VERSION = "rushlight checkpoint", 1
+INDEX, WEIGHTS, STATE = "checkpoint.json", "model.safetensors", "state.safetensors"
+
+_LARGEST_INDEX = 1 << 30
+_DENSE, _SPARSE = "$tensor", "$sparse"
+
+
+class DamageError(JobError):
+    """A checkpoint's files are not those that were written."""
+
+
+class Checkpoint(NamedTuple):
+    #: The model's `state_dict`.
+    weights: Mapping[str, Any]
+    #: All else: the flags, and the states of the job, the optimizers and the loader.
+    state: Mapping[str, Any]
+
+
+class Packed(NamedTuple):
+    """A checkpoint with its tensors taken out of their containers, by file and by name."""
+
+    outline: Any
+    tensors: dict[str, dict[str, Tensor]]
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> Packed:
+        weights: dict[str, Tensor] = {}
+        others: dict[str, Tensor] = {}
+        parts = _outlined(checkpoint.weights, "", weights), _outlined(checkpoint.state, "", others)
+        try:
+            return cls(_plain.encode(parts), {WEIGHTS: weights, STATE: others})
+        except TypeError as error:
+            raise JobError(f"the checkpoint cannot be saved: {error}") from None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes for file in self.tensors.values() for each in file.values())
+
+    def copied(self) -> Packed:
+        """One that later steps do not change."""
+        tensors = {
+            file: {name: exchange.adopted(dispatch.peek(x).copy()) for name, x in own.items()}
+            for file, own in self.tensors.items()
+        }
+        return Packed(self.outline, tensors)
+
+    def unpacked(self) -> Checkpoint:
+        weights, state = _plain.decode(self.outline)
+        return Checkpoint(
+            _filled(weights, self.tensors[WEIGHTS]), _filled(state, self.tensors[STATE])
+        )
+
+    def write(self, folder: Path) -> None:
+        for file, tensors in self.tensors.items():
+            io.write(folder / file, tensors, metadata={"format": "pt"})
+        digests = {file: _digest(folder / file) for file in self.tensors}
+        body = {"files": digests, "contents": self.outline}
+        index = {"format": FORMAT, "version": VERSION, "sha256": _seal(body), **body}
+        with replacing(folder / INDEX) as file_:
+            file_.write(json.dumps(index).encode())
+
+
+def _outlined(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
+    if isinstance(value, Tensor) and value.is_sparse:
+        parts = [value._indices(), value._values(), list(value.shape), value.is_coalesced()]
+        return {_SPARSE: _outlined(parts, name, tensors)}
+    if isinstance(value, Tensor):
+        while name in tensors:
+            name += "'"
+        tensors[name] = value.detach()
+        return {_DENSE: name}
+    prefix = f"{name}/" if name else ""
+    if isinstance(value, Mapping):
+        return {key: _outlined(each, f"{prefix}{key}", tensors) for key, each in value.items()}
+    if isinstance(value, list | tuple) and not all(type(each) in (int, str) for each in value):
+        items = [_outlined(each, f"{prefix}{n}", tensors) for n, each in enumerate(value)]
+        return items if isinstance(value, list) else tuple(items)
+    return value
+
+
+def _filled(value: Any, tensors: Mapping[str, Tensor]) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_filled(each, tensors) for each in value)
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {_DENSE}:
+        return tensors[value[_DENSE]]
+    if value.keys() == {_SPARSE}:
+        *parts, is_coalesced = _filled(value[_SPARSE], tensors)
+        return sparse_coo_tensor(*parts, is_coalesced=is_coalesced)
+    return {key: _filled(each, tensors) for key, each in value.items()}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _seal(body: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
+
+
+def read(folder: Path) -> Checkpoint:
+    try:
+        index = _read_index(folder)
+        for file in (WEIGHTS, STATE):
+            if _digest(folder / file) != index["files"][file]:
+                raise DamageError(f"{folder} is damaged: {file} does not match its checksum")
+    except (FileNotFoundError, IsADirectoryError) as error:
+        raise DamageError(f"{folder} is damaged: it lacks {Path(error.filename).name}") from None
+    tensors = {file: io.read(folder / file) for file in (WEIGHTS, STATE)}
+    return Packed(index["contents"], tensors).unpacked()
+
+
+def _read_index(folder: Path) -> Any:
+    path = folder / INDEX
+    try:
+        index = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_INDEX else None
+    except (ValueError, RecursionError):
+        index = None
+    match index:
+        case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
+            raise JobError(
+                f"{folder} is a {FORMAT} of version {version}, and this release reads up to "
+                f"version {VERSION}; upgrade Rushlight"
+            )
+        case {"sha256": seal, "files": files, "contents": contents} if seal == _seal(
+            {"files": files, "contents": contents}
+        ):
+            return index
+    raise DamageError(f"{folder} is damaged: {INDEX} is cut short or altered")

@@ -1,0 +1,83 @@
+"""Choose the device that the flags ask for, and spread a model's layers over several."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from rushlight import accelerator, trees
+from rushlight.errors import suggestion
+from rushlight.nn import Module
+from rushlight.settings import settings
+from rushlight.tensor import Tensor, placing
+from rushlight.train._errors import JobError
+from rushlight.train._options import Options
+
+
+def chosen(options: Options) -> placing.device:
+    name = options.device
+    if options.use_gpu or options.gpu_id is not None:
+        if name is not None:
+            raise JobError("--device names the device already; leave out --use-gpu and --gpu-id")
+        if (kind := accelerator.current_accelerator()) is None:
+            raise JobError("--use-gpu: no GPU works here; `rushlight info` says why")
+        name = f"{kind}:{options.gpu_id or 0}"
+    device = _opened(name)
+    if device.type != "cpu" and (options.trainer_count or 1) > 1:
+        raise JobError("--trainer-count: one replica on each of several GPUs is not built yet")
+    return device
+
+
+def _opened(name: str | None) -> placing.device:
+    try:
+        return placing.named(placing.located(name))
+    except RuntimeError as error:
+        raise JobError(str(error)) from None
+
+
+def configured(options: Options) -> AbstractContextManager[None]:
+    """The settings for a command. Data is loaded on the CPU, wherever the model is."""
+    given = {"threads": options.trainer_count, "parallel_from": options.enable_parallel_vector}
+    return settings.override(default_device="cpu", **{k: v for k, v in given.items() if v})
+
+
+def moved(tree: Any, device: placing.device) -> Any:
+    return trees.mapped(lambda x: x.to(device) if isinstance(x, Tensor) else x, tree)
+
+
+def spread(model: Module, devices: Mapping[str, str], home: placing.device) -> None:
+    """A layer takes its inputs to its device, and gives its outputs back on its caller's."""
+    if not devices:
+        raise JobError("--parallel-nn: the job's layer_devices gives no layer a device")
+    layers = dict(model.named_modules())
+    for pattern in devices:
+        if not any(fnmatchcase(name, pattern) for name in layers):
+            raise JobError(f"layer_devices: no layer is {pattern!r}{suggestion(pattern, layers)}")
+    places = {"": home}
+    for name, layer in layers.items():
+        outer = places[name.rpartition(".")[0]]
+        given = [each for pattern, each in devices.items() if fnmatchcase(name, pattern)]
+        places[name] = own = _opened(given[-1]) if given else outer
+        if own != outer:
+            layer.to(own)
+            # A list of layers is never called itself.
+            for each in _callable_within(layer):
+                each.register_forward_pre_hook(partial(_arrive, own), with_kwargs=True)
+                each.register_forward_hook(partial(_leave, outer))
+
+
+def _callable_within(layer: Module) -> list[Module]:
+    if type(layer).forward is not Module.forward:
+        return [layer]
+    return [each for child in layer.children() for each in _callable_within(child)]
+
+
+def _arrive(device: placing.device, _: Module, args: Any, kwargs: Any) -> Any:
+    return moved((args, kwargs), device)
+
+
+def _leave(device: placing.device, _: Module, __: Any, output: Any) -> Any:
+    return moved(output, device)

@@ -1,0 +1,80 @@
+"""Read a batch's metrics, and average them over batches of unequal sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rushlight.tensor import Tensor
+from rushlight.train._batches import samples_in
+from rushlight.train._carrying import States
+from rushlight.train._errors import JobError
+from rushlight.train._job import Job
+from rushlight.train._setup import Setup
+
+Metrics = Mapping[str, float]
+
+
+def checked(results: Any) -> dict[str, Any]:
+    """What `forward` or `step` returned."""
+    if not isinstance(results, Mapping) or "loss" not in results:
+        raise JobError('the job\'s forward and step must return a dict with a "loss"')
+    for name, each in results.items():
+        if isinstance(each, Tensor) and each.numel() != 1:
+            raise JobError(f"the {name} must be one number, a mean; it has {each.numel()}")
+    return dict(results)
+
+
+def weight_of(job: Job, batch: Any) -> int:
+    count = job.count(batch)
+    return samples_in(batch) if count is None else int(count)
+
+
+@dataclass
+class Means:
+    #: For each metric, its weighted sum and the sum of the weights.
+    totals: dict[str, list[float]] = field(default_factory=dict)
+
+    def add(self, metrics: Metrics, weight: int) -> None:
+        for name, value in metrics.items() if weight else ():
+            total = self.totals.setdefault(name, [0.0, 0])
+            total[0] += value * weight
+            total[1] += weight
+
+    def summary(self, job: Job) -> Metrics:
+        means = {name: total / weight for name, (total, weight) in self.totals.items()}
+        return dict(job.summarize(means)) if means else {}
+
+
+@dataclass
+class Carried:
+    """Recurrent states, which serve only a batch with as many rows as the one that left them."""
+
+    states: States = field(default_factory=dict)
+    rows: int = 0
+
+    def before(self, batch: Any) -> States:
+        if (rows := samples_in(batch)) != self.rows:
+            self.states, self.rows = {}, rows
+        return self.states
+
+
+def evaluate(setup: Setup, batches: Any) -> Metrics:
+    means, carried = Means(), Carried()
+    with setup.evaluating() as model:
+        for batch in batches:
+            with setup.carrying(carried.before(batch)) as carried.states:
+                results = checked(setup.job.forward(model, setup.placed(batch)))
+            means.add({k: float(v) for k, v in results.items()}, weight_of(setup.job, batch))
+    if not means.totals:
+        raise JobError("there is no batch to evaluate")
+    return means.summary(setup.job)
+
+
+def described(metrics: Metrics) -> str:
+    return "  ".join(f"{name} {figure(value)}" for name, value in metrics.items())
+
+
+def figure(value: float) -> str:
+    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or not value else f"{value:.3e}"
