@@ -58,8 +58,10 @@ class Block:
         )
 
     def __del__(self) -> None:
-        if self.reusable and _spares is not None and self.is_private():
-            _spares.keep(self)
+        if self.reusable and _spares is not None:
+            _spares.lent -= self.array.nbytes
+            if self.is_private():
+                _spares.keep(self)
 
 
 class _Spares:
@@ -67,6 +69,8 @@ class _Spares:
         self.by_layout: defaultdict[Signature, list[tuple[Array, int]]] = defaultdict(list)
         self.nbytes = 0
         self.most = _MOST_SPARE_BYTES
+        #: The bytes of the blocks that `allocate` has given, and that have not come back.
+        self.lent = 0
 
     def keep(self, block: Block) -> None:
         if charges.outstanding:
@@ -84,6 +88,11 @@ class _Spares:
 
 
 _spares = _Spares()
+
+
+def in_use() -> int:
+    """The bytes that values take, apart from memory that is shared with NumPy."""
+    return _spares.lent
 
 
 def keep_ready(nbytes: int) -> None:
@@ -139,6 +148,7 @@ def allocate(of: Signature) -> Block:
         array = over(memory, of)
     block = Block(array, of, address)
     block.reusable = True
+    _spares.lent += array.nbytes
     return block
 
 

@@ -1,6 +1,7 @@
 """Record a training run in one file, and read it back while it is being written."""
 
 from rushlight.runs._format import RunFileError
+from rushlight.runs._observing import Observation
 from rushlight.runs._reader import Reader, read
 from rushlight.runs._results import (
     Graph,
@@ -8,6 +9,7 @@ from rushlight.runs._results import (
     Item,
     Layer,
     Metric,
+    Moments,
     Resume,
     Series,
     Statistics,
@@ -15,6 +17,7 @@ from rushlight.runs._results import (
     Worker,
 )
 from rushlight.runs._run import Run
+from rushlight.runs._watching import Watcher
 
 __all__ = [
     "Graph",
@@ -22,6 +25,8 @@ __all__ = [
     "Item",
     "Layer",
     "Metric",
+    "Moments",
+    "Observation",
     "Reader",
     "Resume",
     "Run",
@@ -29,6 +34,7 @@ __all__ = [
     "Series",
     "Statistics",
     "Summary",
+    "Watcher",
     "Worker",
     "read",
 ]

@@ -82,6 +82,20 @@ class Series:
         return Series(self.steps[kept], self.values[kept], self.epochs[kept], self.seconds[kept])
 
 
+@dataclass(frozen=True)
+class Moments:
+    """One tensor at one step. The fields are those of `Statistics`."""
+
+    count: int
+    non_finite: int
+    mean: float
+    deviation: float
+    magnitude: float
+    minimum: float
+    maximum: float
+    dead: float
+
+
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """The history of one tensor: arrays with an entry for each observed step."""
@@ -101,7 +115,8 @@ class Statistics:
     magnitude: Array
     minimum: Array
     maximum: Array
-    #: The share of an activation's units that gave zero for the whole batch. NaN for other kinds.
+    #: For an activation that is rectified, the share of its units that the whole batch left at
+    #: zero. Otherwise NaN.
     dead: Array
 
     def series(self, field: str) -> Series:

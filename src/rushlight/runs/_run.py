@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import math
@@ -9,26 +10,31 @@ import operator
 import os
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
 
+from rushlight import nn
 from rushlight.engine.flush import synchronize
 from rushlight.engine.trace import current_trace, traces
 from rushlight.errors import CaptureError, user_line
+from rushlight.optim import Optimizer
 from rushlight.runs import _format, _media, _system
 from rushlight.runs._format import POINT, Record
 from rushlight.runs._snapshots import Snapshot
 from rushlight.runs._store import Store
+from rushlight.runs._watching import Watcher
 from rushlight.runs._writer import MOST_SCALARS, Writer
 from rushlight.tensor import Tensor
 
 _SPLITS = ("train", "validation", "test", "progress")
 _ENDINGS = ("finished", "stopped", "failed")
 _STEPS = 1 << 63
+
+_open: set[Run] = set()
 
 
 class Run:
@@ -70,14 +76,17 @@ class Run:
         self._worker, self._step = 0, resume_step or 0
         self._started, self._is_closed = perf_counter(), False
         self._monitor = _system.Monitor()
-        #: What undoes each `watch`.
-        self._closers: list[Callable[[], None]] = []
+        self._watchers: list[Watcher] = []
+        #: What is told of each training step that is logged.
+        self._after_log: dict[object, Callable[[int], None]] = {}
+        self._has_progress = False
         first = [self._facts(facts)]
         with _unless_passing():
             self._store.write(first)
             first = []
         name = str(self.path or "memory")
-        self._writer = Writer(self._store, name, self._worker, self._sample, self._at_exit)
+        self._writer = Writer(self._store, name, self._worker, self._sample)
+        _open.add(self)
         self._writer.submit(lambda: first)
 
     def __enter__(self) -> Self:
@@ -111,6 +120,9 @@ class Run:
         writer.scalars.append((step, split, epoch, perf_counter() - self._started, numbers))
         if writer.trouble:
             writer.report()
+        if self._after_log and split == "train":
+            for tell in self._after_log.values():
+                tell(step)
 
     def log_progress(
         self,
@@ -132,6 +144,7 @@ class Run:
             values["waiting_share"] = waiting_seconds / seconds
         values |= {f"learning_rate/{n}": rate for n, rate in enumerate(learning_rates)}
         self.log(step, values, "progress")
+        self._has_progress = True
 
     def log_image(self, step: int, name: str, image: Any, axes: str = "CHW") -> None:
         """Record a picture of bytes, or of floats from 0 to 1. A batch (`NCHW`) becomes a grid."""
@@ -152,10 +165,38 @@ class Run:
         array = _media.as_array("log_histogram", values)
         self._add_histogram(step, name, *_media.histogram("log_histogram", array, bins))
 
+    def watch(
+        self,
+        model: nn.Module,
+        optimizers: Optimizer | Iterable[Optimizer] = (),
+        period: int | None = None,
+    ) -> Watcher:
+        """Record statistics of a model's layers, which changes no bit of its training.
+
+        With a `period`, the first step and every `period`th are observed, counted by the last
+        optimizer's steps. Without one, put `Watcher.observing` around the steps of your choice.
+        """
+        self._require_usable("watch")
+        if not isinstance(model, nn.Module):
+            raise TypeError(f"watch: expected a module, got {type(model).__name__}")
+        listed = list(optimizers) if isinstance(optimizers, Iterable) else [optimizers]
+        for each in listed:
+            if not isinstance(each, Optimizer):
+                raise TypeError(f"watch: expected optimizers, got {type(each).__name__}")
+        if period is not None and (operator.index(period) < 1 or not listed):
+            raise ValueError(
+                "watch: a period must be positive, and needs an optimizer whose steps it counts; "
+                f"got {period} and {len(listed)} optimizers"
+            )
+        self._watchers.append(watcher := Watcher(self, model, listed, period))
+        return watcher
+
     def flush(self) -> None:
         """Wait until all that has been logged is written. This runs pending work."""
         if not self._is_closed:
             synchronize()
+            for watcher in self._watchers:
+                watcher._catch_up()
             self._writer.flush()
 
     def close(self, status: str = "finished") -> None:
@@ -165,13 +206,23 @@ class Run:
         if self._is_closed:
             return
         try:
-            for undo in self._closers:
-                undo()
             if status == "finished":
                 synchronize()
         finally:
+            self._end(status)
+
+    def _end(self, status: str) -> None:
+        try:
+            for watcher in self._watchers:
+                watcher.close()
+        finally:
             self._is_closed = True
-            self._writer.close(lambda: self._ending(status))
+            _open.discard(self)
+            self._writer.close(lambda: [*self._sample(now=True), self._facts({"status": status})])
+
+    def _require_step(self, op: str, step: int) -> int:
+        self._require_usable(op)
+        return _as_step(op, step)
 
     def _require_usable(self, op: str) -> None:
         if self._is_closed:
@@ -195,14 +246,12 @@ class Run:
     def _add_item(
         self, kind: str, step: int, name: str, content: Callable[[], bytes], nbytes: int
     ) -> None:
-        self._require_usable(op := f"log_{kind}")
-        name, step = _as_text(op, "the name", name), _as_step(op, step)
+        step, name = self._require_step(op := f"log_{kind}", step), _as_text(op, "the name", name)
         header = {"kind": kind, "name": name, "step": step, "seconds": self._now()}
         self._writer.submit(lambda: [Record("item", self._worker, header, content())], nbytes)
 
-    # These run on the writer's thread.
-
     def _sample(self, *, now: bool = False) -> Iterator[Record]:
+        """This runs on the writer's thread."""
         if about := self._monitor.news():
             yield Record("worker", self._worker, {"machine": _system.machine(), "about": about})
         step, seconds = self._step, self._now()
@@ -211,11 +260,21 @@ class Run:
             point = np.array([(step, value, math.nan, seconds)], POINT)
             yield Record("points", self._worker, header, point.tobytes())
 
-    def _ending(self, status: str) -> list[Record]:
-        return [*self._sample(now=True), self._facts({"status": status})]
 
-    def _at_exit(self) -> list[Record]:
-        return self._ending(_status_after(getattr(sys, "last_value", None)))
+@atexit.register
+def _close_all() -> None:
+    for run in list(_open):
+        run.close(_status_after(getattr(sys, "last_value", None)))
+
+
+def _disown_all() -> None:
+    for run in _open:
+        run._writer.is_inherited = True
+    _open.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)
 
 
 @contextlib.contextmanager
@@ -258,7 +317,7 @@ def _as_number(name: str, value: Any) -> float | Snapshot:
             )
         snapshot = Snapshot.of(value)
         is_at_hand = snapshot.base.owner is None and value._storage.is_on_host
-        return float(snapshot.array().item()) if is_at_hand else snapshot
+        return snapshot.number() if is_at_hand else snapshot
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     if isinstance(value, np.ndarray | complex) or not hasattr(value, "__float__"):

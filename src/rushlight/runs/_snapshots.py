@@ -6,14 +6,15 @@ one more node, or one more read, could change a run's bits. Holding a value cann
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from rushlight.backends import memory
+from rushlight.backends.memory import Block
 from rushlight.engine.flush import array_of
 from rushlight.engine.node import Node, Recording, leaf
-from rushlight.engine.storage import scalars
 from rushlight.graph import views
-from rushlight.graph.primitive import Array
+from rushlight.graph.primitive import Shape
 from rushlight.tensor import Tensor
 from rushlight.tensor.dispatch import Path, path_of
 
@@ -23,27 +24,28 @@ class Snapshot(NamedTuple):
 
     base: Node
     path: Path
+    shape: Shape
 
     @classmethod
-    def of(cls, tensor: Tensor) -> Snapshot:
+    def of(cls, tensor: Tensor, *, borrow: bool = False) -> Snapshot:
+        """Shared memory may change, so it is copied unless the caller will only `borrow` it."""
         storage, path = tensor._storage, path_of(tensor)
-        if storage.value is None:  # shared memory, which may change
-            return cls(leaf(memory.copied(storage.peek(*path))), Path())
-        return cls(storage.value, path)
+        if storage.value is not None:
+            return cls(storage.value, path, tensor._shape)
+        array = storage.peek(*path)
+        block = Block(array.view()) if borrow else memory.copied(array)
+        return cls(leaf(block), Path(), tensor._shape)
+
+    @property
+    def numel(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def is_pending(self) -> bool:
         return isinstance(self.base.owner, Recording)
 
-    @property
-    def has_failed(self) -> bool:
-        return self.base.owner is not None and not self.is_pending
-
-    def read(self) -> Node:
-        """Record the views."""
-        node: Node = views.follow(self.base, self.path.steps, scalars(self.path.offsets))
-        return node
-
-    def array(self) -> Array:
-        """The values on the host, computed if need be. The caller must not change them."""
-        return views.follow_array(array_of(self.base), *self.path)
+    def number(self) -> float:
+        """Its only element, or NaN if that has not been computed."""
+        if self.base.owner is not None:
+            return math.nan
+        return float(views.follow_array(array_of(self.base), *self.path).item())

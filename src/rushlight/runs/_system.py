@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 import rushlight
-from rushlight.backends import listing, registry
+from rushlight.backends import listing, memory, registry
 from rushlight.engine import execute
 from rushlight.graph.placement import HOST, backend_name
 from rushlight.settings import settings
@@ -25,15 +25,15 @@ def machine() -> str:
 
 def about() -> dict[str, Any]:
     """Hardware and software. Only devices that are open are listed, so no driver is loaded."""
-    memory, opened = psutil.virtual_memory().total, _open_devices()
-    devices = [{"name": HOST, "model": listing._processor_name(), "driver": "", "memory": memory}]
+    total, opened = psutil.virtual_memory().total, _open_devices()
+    devices = [{"name": HOST, "model": listing._processor_name(), "driver": "", "memory": total}]
     for name in opened:
         each = registry.entry(backend_name(name)).devices()[name]
         devices.append(
             {"name": name, "model": each.model, "driver": each.driver, "memory": each.memory}
         )
     return {
-        "hardware": {"memory": memory, "processors": os.cpu_count(), "devices": devices},
+        "hardware": {"memory": total, "processors": os.cpu_count(), "devices": devices},
         "software": {
             "host": machine(),
             "os": f"{platform.system()} {platform.release()}",
@@ -80,6 +80,7 @@ class Monitor:
             "host_memory_percent": host.percent,
             "processor_percent": min(100 * busy, 100.0),
             "process_memory": resident,
+            "tensor_memory": memory.in_use(),
             "process_memory_percent": 100 * resident / host.total,
         }
         for name in _open_devices():

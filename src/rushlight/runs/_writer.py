@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import math
-import os
 import sqlite3
 import threading
 import warnings
@@ -29,8 +26,6 @@ _PERIOD_SECONDS = 1.0
 _PATIENCE_SECONDS = 5.0
 _RECORD_OVERHEAD = 1024
 
-_open: set[Writer] = set()
-
 
 class Sink(Protocol):
     def write(self, records: Iterable[Record]) -> None:
@@ -42,9 +37,9 @@ class Sink(Protocol):
 class Writer:
     """While the sink works, a full queue waits for it. While it fails, the excess is dropped."""
 
-    def __init__(self, sink: Sink, name: str, worker: int, periodic: Job, at_exit: Job) -> None:
+    def __init__(self, sink: Sink, name: str, worker: int, periodic: Job) -> None:
         self._sink, self._name, self._worker = sink, name, worker
-        self._periodic, self._at_exit = periodic, at_exit
+        self._periodic = periodic
         self.scalars: deque[Scalars] = deque()
         self._jobs: deque[tuple[Job, int]] = deque()
         #: Each of these is changed by one side alone. Their difference is what waits.
@@ -60,7 +55,6 @@ class Writer:
         self.is_inherited = False
         self._thread = threading.Thread(target=self._work, name="rushlight-runs", daemon=True)
         self._thread.start()
-        _open.add(self)
 
     # The training thread's side
 
@@ -91,7 +85,6 @@ class Writer:
             self._is_closing = True
             self._wake.set()
             self._thread.join()
-            _open.discard(self)
             self.report()
 
     def report(self) -> None:
@@ -158,7 +151,7 @@ class Writer:
                 if not self._is_closing and any(each.is_pending for each in held.values()):
                     self.scalars.extendleft(reversed(entries[n:]))
                     break
-                values |= {name: _number(each) for name, each in held.items()}
+                values |= {name: each.number() for name, each in held.items()}
             for name, value in values.items():
                 rows[split, name].append((step, value, epoch, seconds))
         for (split, name), points in rows.items():
@@ -184,22 +177,3 @@ def _drained(queue: deque[Any]) -> list[Any]:
     except IndexError:  # the other side has cleared it
         pass
     return taken
-
-
-def _number(snapshot: Snapshot) -> float:
-    return math.nan if snapshot.base.owner is not None else float(snapshot.array().item())
-
-
-@atexit.register
-def _close_all() -> None:
-    for writer in list(_open):
-        writer.close(writer._at_exit)
-
-
-def _disown_all() -> None:
-    for writer in _open:
-        writer.is_inherited = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)
