@@ -22,6 +22,7 @@ SPELLINGS = [
     ("memory_order", "f", '"F"', "F"),
     ("backend_priority", "OpenCL, cpu,opencl", '["opencl", "cpu"]', ("opencl", "cpu")),
     ("threads", "3", "3", 3),
+    ("parallel_from", "4096", "4096", 4096),
     ("engine", "interpreted", '"interpreted"', "interpreted"),
     ("eager", "1", "true", True),
     ("panic", "NaN", '"nan"', "nan"),
