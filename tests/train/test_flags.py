@@ -290,7 +290,7 @@ def test_threads_and_the_size_at_which_kernels_are_split(monkeypatch):
         return box
 
     monkeypatch.setattr(chunks, "blocks", noting)
-    threads, splits, job = set(), set(), Noting(width=200, **PLAIN)
+    threads, splits, job = set(), set(), Noting(width=400, **PLAIN)
     flags = {"capture": True, "batch_size": 20, "statistics_period": 0}
     outcome = Trainer(job, trainer_count=3, enable_parallel_vector=2001, **flags).train()
     assert threads == {3}

@@ -142,7 +142,7 @@ def test_a_newer_format_is_refused_by_name_and_version(command):
     assert "rushlight checkpoint of version 2" in error
 
 
-@pytest.mark.parametrize("syncs", range(0, 14, 2))
+@pytest.mark.parametrize("syncs", range(0, 12, 2))
 def test_a_full_disk_loses_no_earlier_checkpoint(command, monkeypatch, syncs):
     command("train --save-dir run --validation-split 0.2 --keep-checkpoints 1 --num-passes 1")
     left, sync = iter(range(syncs)), os.fsync

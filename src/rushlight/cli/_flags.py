@@ -62,7 +62,9 @@ def _annotation(name: str, flag: Flag) -> Any:
     spelt, default = _options.spelt(name), getattr(Options(), name)
     if flag.is_switch:
         both = f"{spelt}/--no-{spelt[2:]}" if name == "capture" else spelt
-        return Annotated[bool | None, typer.Option(both, help=flag.help, show_default=False)]
+        return Annotated[
+            bool | None, typer.Option(both, help=flag.help, show_default=False, metavar=" ")
+        ]
     text = f"{flag.help} (Default: {default})" if default else flag.help
     option = typer.Option(spelt, metavar=flag.metavar, help=text, show_default=False)
     kind: Any = list[str] if flag.is_repeatable else str

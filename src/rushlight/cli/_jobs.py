@@ -1,36 +1,13 @@
-"""The commands that take a job."""
+"""The commands that take a job. Each imports what it needs, so that help is quick."""
 
 from __future__ import annotations
 
 import sys
 from typing import Any
 
-from rushlight.train import Trainer, _folder
-from rushlight.train._display import Display, table
-from rushlight.train._measuring import described
-from rushlight.train._predicting import lines
+from rushlight.train._display import table
 
 Flags = dict[str, Any]
-
-
-class _Aside(Display):
-    """For a command whose result goes to standard output."""
-
-    def line(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)
-
-
-def _trainer(job: str, flags: Flags, display: Display) -> Trainer:
-    trainer = Trainer(job, **flags)
-    trainer._display = display
-    return trainer
-
-
-def _trained(job: str, flags: Flags) -> Trainer:
-    trainer = _trainer(job, flags, _Aside())
-    if "save_dir" not in flags and "init_model_path" not in flags:
-        trainer._given["save_dir"] = _folder.newest_for(trainer._found.name)
-    return trainer
 
 
 def train(job: str, flags: Flags) -> int:
@@ -46,13 +23,9 @@ def train(job: str, flags: Flags) -> int:
 
     rushlight train mlp --save-dir houses --resume
     """
-    from rushlight.cli._terminal import display
+    from rushlight.cli._trainers import training
 
-    with display() as shown:
-        trainer = _trainer(job, flags, shown)
-        if "save_dir" not in flags:
-            choose = _folder.newest_for if flags.get("resume") else _folder.new_for
-            trainer._given["save_dir"] = choose(trainer._found.name)
+    with training(job, flags) as trainer:
         outcome = trainer.train()
     return 128 + outcome.signal if outcome.signal else 0
 
@@ -62,8 +35,11 @@ def test(job: str, flags: Flags) -> None:
 
     Example: rushlight test mlp --save-dir houses --data sold_later.csv
     """
+    from rushlight.cli._trainers import trained
+    from rushlight.train._measuring import described
+
     data = flags.pop("data", None)
-    print(described(_trained(job, flags).test(data)))
+    print(described(trained(job, flags).test(data)))
 
 
 def predict(job: str, flags: Flags) -> None:
@@ -71,10 +47,13 @@ def predict(job: str, flags: Flags) -> None:
 
     Example: rushlight predict mlp --save-dir houses --data unsold.csv --predict-file prices.csv
     """
+    from rushlight.cli._trainers import trained
+    from rushlight.train._predicting import lines
+
     data = flags.pop("data", None)
-    rows = _trained(job, flags).predict(data)
+    rows = trained(job, flags).predict(data)
     if "predict_file" in flags:
-        _Aside().line(f"Wrote {len(rows):,} predictions to {flags['predict_file']}")
+        print(f"Wrote {len(rows):,} predictions to {flags['predict_file']}")
     else:
         sys.stdout.writelines(f"{line}\n" for line in lines(rows))
 
@@ -84,7 +63,9 @@ def generate(job: str, flags: Flags) -> None:
 
     Example: rushlight generate gpt --save-dir plays --prompt "ROMEO:" --length 300
     """
-    print(*_trained(job, flags).generate(), sep="\n\n")
+    from rushlight.cli._trainers import trained
+
+    print(*trained(job, flags).generate(), sep="\n\n")
 
 
 def checkgrad(job: str, flags: Flags) -> int:
@@ -92,7 +73,9 @@ def checkgrad(job: str, flags: Flags) -> int:
 
     Example: rushlight checkgrad my_job.py --batch-size 8
     """
-    checks = _trainer(job, flags, _Aside()).checkgrad()
+    from rushlight.cli._trainers import untrained
+
+    checks = untrained(job, flags).checkgrad()
     rows = [
         [
             each.name,
@@ -115,7 +98,9 @@ def time(job: str, flags: Flags) -> None:
 
     Example: rushlight time cnn --batch-size 128
     """
-    timing = _trainer(job, flags, _Aside()).time()
+    from rushlight.cli._trainers import untrained
+
+    timing = untrained(job, flags).time()
     print(f"First step: {timing.first_seconds:.2f} s")
     print(f"Step: {timing.step_seconds * 1e3:.3f} ms, {timing.samples_per_second:,.0f} samples/s")
     rows = [[name, f"{share:.1%}"] for name, share in timing.shares.items()]
@@ -127,7 +112,9 @@ def export(job: str, flags: Flags) -> None:
 
     Example: rushlight export cnn --save-dir digits --output digits.onnx
     """
-    print(f"Wrote {_trained(job, flags).export()}")
+    from rushlight.cli._trainers import trained
+
+    print(f"Wrote {trained(job, flags).export()}")
 
 
 COMMANDS = (train, test, predict, generate, checkgrad, time, export)

@@ -126,7 +126,8 @@ class Job:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Called first of all when there is a checkpoint. Afterwards `data` may not be called."""
-        self.classes = state.get("classes", self.classes)
+        if self.classes is None:
+            self.classes = state.get("classes")
 
     # Using a trained model
 

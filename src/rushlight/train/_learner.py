@@ -31,7 +31,9 @@ class Progress:
     best: float | None = None
     best_step: int = 0
     stale: int = 0
+    #: The last step after which it was validated, and whether a signal cut a validation short.
     validated_step: int = 0
+    owes_validation: bool = False
     #: The latest metrics, by split.
     latest: dict[str, Metrics] = field(default_factory=dict)
 
@@ -49,8 +51,18 @@ class Learner:
     def rest_of_pass(self) -> Iterator[list[Any]]:
         """The batches of each step. The last step may have fewer."""
         batches, count = iter(self._loader), self.setup.options.accumulate
-        while group := list(itertools.islice(batches, count)):
-            yield group
+        # If its workers die in the middle of a group, the loader must not stand past the learner.
+        is_fragile = count > 1 and self._loader.num_workers
+        while True:
+            position = self._loader.state_dict() if is_fragile else None
+            try:
+                group = list(itertools.islice(batches, count))
+            except RuntimeError:
+                if position is not None:
+                    self._loader.load_state_dict(position)
+                raise
+            if group:
+                yield group
             if len(group) < count:
                 return
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from rushlight.runs import Run
@@ -16,7 +16,7 @@ from rushlight.train._display import Display, table
 from rushlight.train._errors import JobError
 from rushlight.train._folder import Folder
 from rushlight.train._learner import Learner
-from rushlight.train._measuring import Means, Metrics, described, figure
+from rushlight.train._measuring import Means, described, figure
 from rushlight.train._signals import Interruption
 from rushlight.train._validating import Validator
 
@@ -24,6 +24,10 @@ from rushlight.train._validating import Validator
 #: old. A state larger than this is not copied, and they run from the last checkpoint.
 _COPY_SECONDS, _LARGEST_COPY = 20, 256 << 20
 _PROGRESS_SECONDS = 1
+
+
+class _CutOffError(Exception):
+    """Data cannot be loaded any more, and the run is to stop anyway."""
 
 
 class Loop:
@@ -34,51 +38,62 @@ class Loop:
         folder: Folder | None,
         run: Run,
         display: Display,
+        interruption: Interruption,
         earlier: Callable[[], Checkpoint],
     ) -> None:
         """`earlier` gives the state that the learner is in now."""
         self._learner, self._validator, self._folder = learner, validator, folder
         self._setup, self._options = learner.setup, learner.setup.options
-        self._run, self._display = run, display
+        self._run, self._display, self._interruption = run, display, interruption
         self._watcher: Any = hasattr(run, "watch") and run.watch(
             self._setup.model, learner.stepper.optimizers
         )  # TEMP
         self._recent, self._meter = Means(), _Meter()
         self._earlier = earlier
         self._copied_at = time.monotonic()
-        self._is_cut_off = False
 
-    def run(self, interruption: Interruption) -> None:
+    def run(self) -> None:
+        try:
+            self._run_passes()
+        except _CutOffError:
+            self._save()
+
+    def _run_passes(self) -> None:
         learner, options = self._learner, self._options
-        while learner.progress.passes < options.num_passes and not self._must_stop(interruption):
+        if learner.progress.owes_validation:
+            self._validate()
+        while learner.progress.passes < options.num_passes and not self._must_stop():
             started, samples = time.perf_counter(), learner.progress.samples
-            for group in self._awaited(interruption):
+            for group in self._awaited():
                 self._step(group)
                 # A short group has used the pass up, and the loader's position is in the next.
-                if len(group) == options.accumulate and self._between_steps(interruption):
-                    return None
-            if self._is_cut_off:
-                return self._save()
+                if len(group) == options.accumulate and self._between_steps():
+                    return
             seconds = time.perf_counter() - started
             self._end_pass(seconds, (learner.progress.samples - samples) / seconds)
-        return None
 
-    def _must_stop(self, interruption: Interruption) -> bool:
-        return bool(interruption.received) or self._validator.has_given_up(self._learner.progress)
+    def _must_stop(self) -> bool:
+        has_given_up = self._validator.has_given_up(self._learner.progress)
+        return has_given_up or self._interruption.received is not None
 
-    def _awaited(self, interruption: Interruption) -> Iterator[list[Any]]:
-        """The rest of the pass, with the time that each group was waited for."""
-        self._is_cut_off, since = False, time.perf_counter()
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        """A signal to the whole process group ends a loader's workers too."""
         try:
+            yield
+        except RuntimeError:
+            if self._interruption.received is None:
+                raise
+            raise _CutOffError from None
+
+    def _awaited(self) -> Iterator[list[Any]]:
+        """The rest of the pass, noting how long each group was waited for."""
+        with self._loading():
+            since = time.perf_counter()
             for group in self._learner.rest_of_pass():
                 self._meter.waiting += time.perf_counter() - since
                 yield group
                 since = time.perf_counter()
-        except RuntimeError:
-            # A signal to the whole process group ends the loader's workers too.
-            if not interruption.received or self._options.accumulate > 1:
-                raise
-            self._is_cut_off = True
 
     def _step(self, group: Sequence[Any]) -> None:
         learner, options, started = self._learner, self._options, time.perf_counter()
@@ -95,11 +110,12 @@ class Loop:
 
         means = Means()
         for metrics, weight in found:
-            if weight and not math.isfinite(loss := metrics["loss"]):
-                self._fail(f"the loss is {loss} in step {step:,}", loss)
             means.add(metrics, weight)
             self._recent.add(metrics, weight)
         self._run.log(step, means.summary(self._setup.job), epoch=self._epoch())
+        for metrics, weight in found:
+            if weight and not math.isfinite(loss := metrics["loss"]):
+                self._fail(f"the loss is {loss} in step {step:,}", loss)
         self._meter.samples += sum(map(samples_in, group))
         self._meter.working += time.perf_counter() - started
         if is_logged or self._meter.working > _PROGRESS_SECONDS:
@@ -140,7 +156,7 @@ class Loop:
             for line in table([["  layer", *columns], *rows]):
                 self._display.line(line)
 
-    def _between_steps(self, interruption: Interruption) -> bool:
+    def _between_steps(self) -> bool:
         """Whether to stop."""
         options, progress = self._options, self._learner.progress
         is_last = progress.batches == self._learner.batches_in_pass
@@ -148,7 +164,7 @@ class Loop:
             self._validate()
         if is_last:  # the end of the pass saves, and so it is that checkpoint that a stop leaves
             return False
-        is_stopping = self._must_stop(interruption)
+        is_stopping = self._must_stop()
         if is_stopping or (options.saving_period and progress.steps % options.saving_period == 0):
             self._save()
         elif time.monotonic() > self._copied_at + _COPY_SECONDS:
@@ -173,15 +189,18 @@ class Loop:
             for_pass = path.with_name(
                 f"{path.stem}-{_folder.name_for(progress.passes, 0)}{path.suffix}"
             )
-            _predicting.write(_predicting.rows(self._setup, batches), for_pass, path)
+            with self._loading():
+                _predicting.write(_predicting.rows(self._setup, batches), for_pass, path)
         self._save()
 
     def _validate(self) -> None:
         progress = self._learner.progress
         if progress.validated_step == progress.steps:
             return
-        progress.validated_step = progress.steps
-        scores: dict[str, Metrics] = self._validator.scores()
+        progress.owes_validation = True
+        with self._loading():
+            scores = self._validator.scores()
+        progress.validated_step, progress.owes_validation = progress.steps, False
         progress.latest |= scores
         is_best = "validation" in scores and self._validator.is_best(scores["validation"], progress)
         for split, metrics in scores.items():

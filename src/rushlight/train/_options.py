@@ -179,7 +179,7 @@ class Options:
         "Print the samples seen and the recent and cumulative metrics this often.")
     statistics_period: int = _flag(100, _whole(0), "STEPS", "habit", _TRAIN,
         "Record each layer's statistics this often. 0 records none.")
-    show_layer_stat: bool = _flag(False, _switch, "", "habit", _TRAIN,
+    show_layer_stat: bool = _flag(False, _switch, "", "command", _TRAIN,
         "Print each layer's output mean, deviation, minimum and maximum with each log line.")
 
     init_model_path: Path | None = _flag(None, _path, "PATH", "command", _ALL,

@@ -19,7 +19,8 @@ def settled(
 ) -> Options:
     """The flags of these scopes are those of `origin`, unless they are given."""
     flags = origin.state.get("flags", {}) if origin else {}
-    old = _options.checked({k: v for k, v in flags.items() if FLAGS[k].scope in scopes})
+    names = [name for name, flag in FLAGS.items() if flag.scope in scopes]
+    old = _options.checked({k: v for k, v in flags.items() if k in names})
     if not given.keys().isdisjoint(_DEVICE_FLAGS):
         old = {name: each for name, each in old.items() if name not in _DEVICE_FLAGS}
     layers = _options.checked(found.job.defaults), old, given

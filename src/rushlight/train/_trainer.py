@@ -126,7 +126,7 @@ class Trainer:
         status = "failed"
         try:
             with Interruption() as interruption:
-                Loop(learner, validator, folder, run, self._display, earlier).run(interruption)
+                Loop(learner, validator, folder, run, self._display, interruption, earlier).run()
             status = "stopped" if interruption.received else "finished"
         finally:
             run.close(status=status)
