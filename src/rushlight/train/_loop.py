@@ -45,9 +45,7 @@ class Loop:
         self._learner, self._validator, self._folder = learner, validator, folder
         self._setup, self._options = learner.setup, learner.setup.options
         self._run, self._display, self._interruption = run, display, interruption
-        self._watcher: Any = hasattr(run, "watch") and run.watch(
-            self._setup.model, learner.stepper.optimizers
-        )  # TEMP
+        self._watcher = run.watch(self._setup.model, learner.stepper.optimizers)
         self._recent, self._meter = Means(), _Meter()
         self._earlier = earlier
         self._copied_at = time.monotonic()
@@ -103,7 +101,6 @@ class Loop:
             step % options.statistics_period == 0 or step == 1
         )
         is_watched = is_recorded or (is_logged and options.show_layer_stat)
-        is_watched = is_watched and bool(self._watcher)  # TEMP
         watch = self._watcher.observing(step, record=is_recorded) if is_watched else nullcontext()
         with watch as seen:
             found = learner.learn(group, plainly=is_watched)
