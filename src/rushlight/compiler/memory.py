@@ -38,7 +38,12 @@ def stored_buffers(tasks: Sequence[Task]) -> set[Buffer]:
             stored.update(touched - set(task.writes()))
         else:
             stored.update(touched)
-    return stored | {buffer for buffer, count in users.items() if count > 1 or buffer.kept}
+    stored.update(buffer for buffer, count in users.items() if count > 1 or buffer.kept)
+    # A loop fills a stack through the buffers that live in it, even if nothing reads the stack.
+    for buffer in users:
+        while buffer.home is not None:
+            stored.add(buffer := buffer.home.buffer)
+    return stored
 
 
 def place(
