@@ -1,5 +1,7 @@
 """`scan` against the Python loop that it stands for."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -29,8 +31,8 @@ def outcome(model, scan, **options):
         rl.randn(shape).mul_(0.5).requires_grad_() for shape in [(4, 4), (4,), (3, 4), (6, 3, 4)]
     ]
     results = leaves(model(lambda *given: scan(*given, **options), *parameters))
-    tracked = [each for each in results if each.requires_grad]
-    sum((each * rl.randn_like(each)).sum() for each in tracked).backward()
+    floats = [each for each in results if each.is_floating_point()]
+    sum((each * rl.randn_like(each)).sum() for each in floats).backward()
     grads = [rl.zeros_like(x) if x.grad is None else x.grad.to_dense() for x in parameters]
     return [each.detach().cpu().double().numpy() for each in (*results, *grads)]
 
@@ -108,6 +110,71 @@ def test_values_and_gradients(model, engine):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4, strict=True)
 
 
+def overwritten(a, b, *_):
+    a = a.clone()
+    a[0] = b[-1]
+    return a
+
+
+OPS = [
+    lambda a, b, w, bias: a + b,
+    lambda a, b, w, bias: (a * b).tanh(),
+    lambda a, b, w, bias: F.linear(a, w, bias).sin(),
+    lambda a, b, w, bias: (a @ (w + w.T)).tanh(),
+    lambda a, b, w, bias: a * w[0] + bias,
+    lambda a, b, w, bias: a.detach(),
+    lambda a, b, w, bias: a.T.reshape(a.shape),
+    lambda a, b, w, bias: a.mean(0).expand_as(a),
+    lambda a, b, w, bias: bias.expand_as(a),
+    lambda a, b, w, bias: rl.cat([a[:, 1:], b[:, :1]], 1).softmax(1),
+    overwritten,
+]
+
+
+def random_model(seed):
+    """Results repeat, pass through or go unused, and the length may equal another size."""
+    draw = random.Random(seed)
+    width, turns = draw.randint(0, 3), draw.randint(1, 6)
+    steps = [
+        (draw.choice(OPS), draw.randrange(n), draw.randrange(n))
+        for n in range(width + 1, width + draw.randint(1, 7))
+    ]
+    returned = draw.choices(range(width + 1 + len(steps)), k=width + 2)
+    used = draw.sample(range(width + 2), draw.randint(1, width + 2))
+
+    def model(scan, w, b, h0, xs):
+        def cell(carry, x):
+            values = [*carry, x]
+            for op, left, right in steps:
+                values.append(op(values[left], values[right], w, b))
+            results = [values[each] for each in returned]
+            return results[:width], results[width:]
+
+        results = leaves(scan(cell, [h0, h0 @ w, h0.detach()][:width], xs[:turns]))
+        return [h0, *(results[each] for each in used)]
+
+    return model
+
+
+def test_random_bodies(engine):
+    for seed in range(100 if rl.settings.engine == "interpreted" else 3):
+        pairs = (outcome(random_model(seed), x, reverse=seed % 2 == 1) for x in (rl.scan, looped))
+        for actual, expected in zip(*pairs, strict=True):
+            np.testing.assert_allclose(actual, expected, 1e-4, 1e-4, err_msg=f"seed {seed}")
+
+
+def test_results_that_are_not_used_give_no_gradient(engine):
+    used, unused, h0 = (rl.zeros(2, requires_grad=True) for _ in range(3))
+
+    def cell(carry, x):
+        h, sizes = carry  # the slope of each root is infinite
+        return (h + used * x, sizes + h.sqrt()), (h * unused).sqrt()
+
+    (last, _), _ = rl.scan(cell, (h0, rl.zeros(2)), rl.ones(3, 2))
+    last.sum().backward()
+    assert (h0.grad.tolist(), used.grad.tolist(), unused.grad) == ([1, 1], [3, 3], None)
+
+
 @pytest.mark.parametrize("dtype", [rl.bfloat16, rl.complex64])
 def test_types_that_are_unrolled(dtype, cpu_engine):
     def model(scan, *parameters):
@@ -132,6 +199,14 @@ def test_each_turn_draws_its_own_numbers_and_backward_sees_them(engine):
 
     _, numbers = rl.scan(draws, None, length=4)
     assert len({*numbers.flatten().tolist(), *rl.rand(84).tolist()}) == 2 * 84
+
+
+def test_a_stack_that_the_next_loop_ignores_overwrites_nothing(engine):
+    def last(h, xs):
+        _, ys = rl.scan(lambda h, x: (h + x, (h * x, h.sum())), h, xs)
+        return rl.scan(lambda h, y: (h + y[0], None), h, ys)[0]
+
+    assert last(rl.ones(9), rl.ones(4, 9)).tolist() == [11] * 9
 
 
 def test_no_turns(engine):
@@ -202,6 +277,18 @@ def test_a_write_to_an_outside_tensor_is_refused_and_undone():
     with pytest.raises(RuntimeError, match="in place"):
         rl.scan(lambda _, x: (None, norm(x)), None, rl.rand(3, 4, 2))
     assert (norm.running_mean.tolist(), norm.num_batches_tracked.item()) == ([0, 0], 0)
+
+
+def test_setting_the_data_of_an_outside_tensor_is_refused_and_undone():
+    count = rl.zeros(())
+
+    def cell(*_):
+        count.data = count + 1
+        return None, count
+
+    with pytest.raises(RuntimeError, match="in place"):
+        rl.scan(cell, None, length=3)
+    assert count.item() == 0
 
 
 def test_a_tensor_that_escapes_cannot_be_read():

@@ -17,10 +17,13 @@ class TracedBody(NamedTuple):
     steps: tuple[tuple[Primitive, Any, tuple[int, ...]], ...]
     carried: tuple[int, ...]
     outputs: tuple[int, ...]
+    #: The steps, counted from the end, whose values are replaced by zeros.
+    zeroed: tuple[int, ...] = ()
 
     def __call__(self, *arguments: Value) -> tuple[Sequence[Value], Sequence[Value]]:
         values: list[Any] = list(arguments)
-        for op, attrs, numbers in self.steps:
+        for place, (op, attrs, numbers) in enumerate(self.steps, -len(self.steps)):
             operands = [values[each] for each in numbers]
-            values.append(operands[0][attrs[0]] if op is ITEM else op(*operands, attrs=attrs))
+            value = operands[0][attrs[0]] if op is ITEM else op(*operands, attrs=attrs)
+            values.append(value.zeros(value.shape) if place in self.zeroed else value)
         return [values[each] for each in self.carried], [values[each] for each in self.outputs]

@@ -16,6 +16,7 @@ from rushlight.graph import elementwise, views
 from rushlight.graph.primitive import Call, Primitive, TensorType, like
 from rushlight.graph.products import MATMUL, matmul
 from rushlight.graph.value import Value
+from rushlight.scanning._pruning import Origins, origins
 from rushlight.scanning._tracing import Lifted, Turn, stand_in
 from rushlight.tensor.row_sparse import Rows, densified
 
@@ -46,6 +47,7 @@ class Backward(NamedTuple):
     cotangents: list[tuple[int, TensorType]]
     carried: int
     recipes: list[_Recipe]
+    origins: Origins
     #: What a second derivative would have to pass. It has no rule, and so raises.
     barrier: Entry
 
@@ -104,13 +106,16 @@ class Derivative:
         kept = [each for each in forward if not each.signature.op.is_view]
         wanted = [*passed_on, *sums.stacked, *sums.totals]
         guards = [each for each in turn.guards() if each not in forward]
-        read = {x for step in turn.between([*kept, *given], wanted + guards) for x in step.operands}
+        steps = turn.between([*kept, *given], wanted + guards)
+        read = {x for step in steps for x in step.operands}
         self.residuals = [x for x in kept if x in read or x in wanted or x is turn.number]
         arguments = [*given, *self.residuals]
         lifted = turn.lift(arguments, passed_on, sums.stacked, sums.totals, guards=guards)
         cotangents = [(n, results[n].node.type) for n in positions]
         barrier = Entry(_SECOND_ORDER, None, (), [each.edge for each in self.ports])
-        return Backward(lifted, not reverse, cotangents, len(carried), recipes, barrier)
+        gradients, width = list(map(at, self.ports)), len(carried)
+        found = origins(given, turn.varying(), steps, gradients[:width], wanted, gradients[width:])
+        return Backward(lifted, not reverse, cotangents, width, recipes, found, barrier)
 
     def _inside(self, edge: Edge) -> Any:
         return self._outside.get(id(edge), edge)
@@ -185,14 +190,17 @@ def _gradient(call: Call, *gradients: Value | None) -> list[Any]:
         gradients[n] or like.literal(0, of.dtype).expand((count,) * (k >= backward.carried) + of[0])
         for k, (n, of) in enumerate(backward.cotangents)
     ]
-    lifted = backward.lifted._replace(constants=constants)
+    zeroed, exists = backward.origins.pruned([bool(gradients[n]) for n, _ in backward.cotangents])
+    body = backward.lifted.body._replace(zeroed=zeroed)
+    lifted = backward.lifted._replace(body=body, constants=constants)
     if any(isinstance(each, Tracked) for each in gradients):
         given = list(map(tracked, given))
         sequences = [_behind(backward.barrier, each) for each in sequences]
         lifted = lifted._replace(constants=[_behind(backward.barrier, x) for x in lifted.constants])
     carried, sliced = given[: backward.carried], given[backward.carried :]
     results = lifted.run(carried, [*sliced, *sequences], reverse=backward.reverse)
-    return [recipe(results) for recipe in backward.recipes]
+    pairs = zip(backward.recipes, exists, strict=True)
+    return [recipe(results) if is_wanted else None for recipe, is_wanted in pairs]
 
 
 def _behind(barrier: Entry, node: Node) -> Any:

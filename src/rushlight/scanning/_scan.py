@@ -39,7 +39,8 @@ def scan(
     With `reverse` the last slice comes first, and each `y` still stands at its slice's position.
 
     The function is called once, whatever the length. It may use parameters and draw random numbers,
-    but may neither read a value nor change an outside tensor in place.
+    but may neither read a value nor change an outside tensor. Its arguments are copies, so writing
+    to them leaves `init` and `xs` as they were.
     """
     carry, sliced = _Tree.of("init", init), _Tree.of("xs", xs)
     count = _count(sliced.tensors, length)

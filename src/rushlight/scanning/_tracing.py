@@ -76,6 +76,8 @@ class Turn:
         self.feeds: list[Feed] = outer.feeds if outer else []
         self.assumptions = outer.assumptions if outer else []
         self._found: dict[Storage, Node | None] = {}
+        #: By `id`, each outside tensor with what assigning to its `data` would replace.
+        self._bindings: dict[int, tuple[Any, tuple[Any, ...]]] = {}
         self._varying: dict[Node, None] = {}
         self._count = count
 
@@ -108,9 +110,13 @@ class Turn:
         written = [each for each, was in self._found.items() if was and each.value is not was]
         for storage in written:
             storage.value = self._found[storage]
+        rebound = [(x, was) for x, was in self._bindings.values() if x._storage is not was[0]]
+        for x, was in rebound:
+            x._storage, x._view, x.dtype, x._shape, x._strides = was
         self._found.clear()
+        self._bindings.clear()
         varying.clear()
-        return bool(written)
+        return bool(written or rebound)
 
     def varying(self) -> dict[Node, None]:
         """In the order in which they were recorded."""
@@ -171,6 +177,8 @@ class Turn:
             if self._outer:
                 self._outer.uses(tensor)
             self._found.setdefault(storage, storage.value)
+            binding = storage, tensor._view, tensor.dtype, tensor._shape, tensor._strides
+            self._bindings.setdefault(id(tensor), (tensor, binding))
 
     def uses_grad(self, tensor: Any, *, reads: bool) -> None:
         if tensor._storage.born_in != self.serial:
