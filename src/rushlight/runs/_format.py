@@ -65,6 +65,10 @@ def is_blank(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchone() is None
 
 
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
 def create(connection: sqlite3.Connection) -> None:
     for table in TABLES:
         connection.execute(f"CREATE TABLE {table}")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import math
 from typing import Any
 
 import numpy as np
 
 from rushlight.graph.primitive import Array
+from rushlight.runs import _store
 from rushlight.tensor import Tensor, dispatch
 
 #: A picture may have so many pixels, a text so many characters, and a histogram so many bins.
@@ -51,7 +53,10 @@ def grid(batch: Array, columns: int = 8, gap: int = 0) -> Array:
 
 def png(image: Array) -> bytes:
     """An HWC picture of bytes, or of other numbers from 0 to 1."""
-    from PIL import Image  # which is slow to import
+    with _store.lock:  # a child that is forked meanwhile would find Pillow half imported
+        from PIL import Image
+
+        Image.preinit()
 
     if image.dtype != np.uint8:
         image = (np.nan_to_num(image.astype(np.float32)).clip(0, 1) * 255).astype(np.uint8)
@@ -60,14 +65,16 @@ def png(image: Array) -> bytes:
     return file.getvalue()
 
 
-def histogram(op: str, values: Array, bins: Any) -> tuple[Array, Array]:
-    """The edges and counts of the finite values. `bins` is as NumPy takes it."""
+def histogram(values: Array, bins: Any, most: int | None) -> bytes:
+    """The edges and counts of the finite values, with neighbours merged to leave `most` bins."""
     if not values.size:
-        raise ValueError(f"{op}: there are no values to count")
+        raise ValueError("log_histogram: there are no values to count")
     finite = values.astype(np.float64)[np.isfinite(values)]
     if isinstance(bins, str):
         bins = min(len(np.histogram_bin_edges(finite, bins)) - 1, MOST_BINS)
     if (count := bins if np.ndim(bins) == 0 else len(bins) - 1) > MOST_BINS:
-        raise ValueError(f"{op}: there may be {MOST_BINS:,} bins at most, got {count:,}")
+        raise ValueError(f"log_histogram: takes up to {MOST_BINS:,} bins, got {count:,}")
     counts, edges = np.histogram(finite, bins)
-    return edges, counts
+    starts = np.arange(0, count, math.ceil(count / (most or count)))
+    parts = edges[starts], edges[-1:], np.add.reduceat(counts, starts)
+    return np.concatenate(parts).astype("<f8").tobytes()

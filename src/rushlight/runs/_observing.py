@@ -11,12 +11,11 @@ from rushlight.engine import execute
 from rushlight.engine.flush import synchronize
 from rushlight.engine.staged import contents
 from rushlight.graph.primitive import Array
-from rushlight.nn.parameter import is_lazy
-from rushlight.runs import _plans, _reducing
+from rushlight.runs import _layers, _plans, _reducing
 from rushlight.runs._calls import Calls
 from rushlight.runs._format import Record
 from rushlight.runs._reducing import LARGEST_KEPT, Measure, thinned
-from rushlight.runs._results import Layer, Moments
+from rushlight.runs._results import Moments
 from rushlight.runs._snapshots import Snapshot
 from rushlight.tensor import Tensor
 
@@ -50,6 +49,9 @@ class Observation:
         self._gradients: dict[Tensor, tuple[Snapshot, bool]] = {}
         self._tasks: list[_Task] | None = None
         self._activations: dict[str, Moments] | None = None
+        self._seconds = 0.0
+        #: The parameters and learning rate of each of the optimizers' groups.
+        self._groups: list[tuple[list[Tensor], Any]] = []
 
     @property
     def activations(self) -> dict[str, Moments]:
@@ -97,12 +99,7 @@ class Observation:
         self._groups = self._learning_rates()
 
     def _parameters(self) -> list[tuple[str, nn.Parameter]]:
-        named = self._model.named_parameters() if self._run else ()
-        return [
-            (name, x)
-            for name, x in named
-            if not is_lazy(x) and x._sparse is None and x.dtype.is_inexact and x.numel()
-        ]
+        return list(_layers.parameters_of(self._model).items()) if self._run else []
 
     def _learning_rates(self) -> list[tuple[list[Tensor], Any]]:
         groups = [group for each in self._optimizers for group in each.param_groups]
@@ -121,7 +118,7 @@ class Observation:
         tasks, self._tasks = list(filter(None, map(_runnable, self._tasks))), []
         tiny = all(task.operands[0].numel <= _LARGEST_INTERPRETED for task in tasks)
         pictured = self._pictured(tasks)
-        blocks = [_plans.run(_reducing.measured, x.options, x.operands, tiny=tiny) for x in tasks]
+        blocks = [_reducing.measure(x.options, x.operands, tiny=tiny) for x in tasks]
         blocks += [
             _plans.run(_reducing.feature_maps, None, x.operands, tiny=tiny) for x in pictured
         ]
@@ -168,38 +165,12 @@ class Observation:
             yield Record("item", worker, header, _reducing.picture_of(maps))
 
     def _describe(self, run: Run) -> None:
-        calls = self._calls
         rates = [_as_rate(rate) for _, rate in self._groups]
         group_of = {each: n for n, (members, _) in enumerate(self._groups) for each in members}
-        owned: dict[str, dict[str, Tensor]] = {name: {} for name in calls.layers}
-        for name, each in self._parameters():
-            owned.setdefault(calls.layer_of(name), {})[name] = each
-        layers = []
-        for name, parameters in owned.items():
-            module, output = calls.modules[name], calls.layers.get(name)
-            group = next((group_of[x] for x in parameters.values() if x in group_of), None)
-            layer = Layer(
-                name=name,
-                type=module._get_name(),
-                settings=module.extra_repr(),
-                parameters={key: tuple(x._shape) for key, x in parameters.items()},
-                parameter_count=sum(x.numel() for x in parameters.values()),
-                output_shape=output and tuple(output.value.shape),
-                group=group,
-                learning_rate=None if group is None else rates[group],
-            )
-            layers.append(layer)
-        edges = [edge for edge in calls.edges if edge[0] in owned]
-        facts = {
-            "model": self._model._get_name(),
-            "parameters": sum(each.parameter_count for each in layers),
-        }
-        graph = {"layers": list(map(vars, layers)), "edges": edges}
-        records = [Record("graph", run._worker, {"graph": graph}), run._facts(facts)]
-        run._writer.submit(lambda: records)
+        run._set_graph(self._model, _layers.described(self._calls, group_of, rates))
         if not run._has_progress:
             named = {f"learning_rate/{n}": x for n, x in enumerate(rates) if x is not None}
-            run._writer.scalars.append((self.step, "progress", math.nan, self._seconds, named))
+            run._add_scalars(self.step, "progress", math.nan, self._seconds, named)
 
 
 def _kept(parameter: Tensor) -> Snapshot:

@@ -15,12 +15,15 @@ from rushlight.graph import views
 from rushlight.graph.primitive import Primitive, Shape
 from rushlight.graph.program import Program, Signature, pruned, signature_of
 from rushlight.graph.shapes import memory_order
+from rushlight.graph.sources import SCALAR
 from rushlight.graph.value import Value
 from rushlight.runs._snapshots import Snapshot
 from rushlight.tensor.dispatch import Path
 
 #: It takes its options, the first operand's axes from slowest in memory to fastest, and operands.
 Function = Callable[..., Value]
+
+_OFFSET = Signature(SCALAR, dtypes.int64, ())
 
 _plans: BoundedCache[tuple[Any, ...], Plan] = BoundedCache(1024)
 
@@ -48,12 +51,12 @@ def run(
     """The result, on the operands' device. On the CPU, `tiny` work may be interpreted."""
     blocks = [block_of(each.base) for each in operands]
     layouts, paths = tuple([x.layout for x in blocks]), tuple([x.path for x in operands])
-    host = execute.backend(tiny)
+    host, offsets = execute.backend(tiny), [each for path in paths for each in path.offsets]
     with execute.lock:
         if (plan := _plans.get(key := (function, options, layouts, paths, host))) is None:
             plan = execute.prepare(_program(function, options, layouts, paths), host)
             _plans.put(key, plan)
-        result: Block | DeviceBlock = plan.run(blocks, plan.allocate())[0]
+        result: Block | DeviceBlock = plan.run([*blocks, *offsets], plan.allocate())[0]
     return result
 
 
@@ -62,11 +65,13 @@ def _program(
 ) -> Program:
     steps: list[tuple[Signature, Shape]] = []
     inputs = [_Term(steps, each) for each in layouts]
+    offsets = [[_Term(steps, _OFFSET) for _ in path.offsets] for path in paths]
+    given = tuple(signature for signature, _ in steps)
     operands = [
-        views.follow(x, path.steps, [x.extent(each, dtypes.int64) for each in path.offsets])
-        for x, path in zip(inputs, paths, strict=True)
+        views.follow(x, path.steps, own)
+        for x, path, own in zip(inputs, paths, offsets, strict=True)
     ]
     _, shape, strides = layouts[0].attrs
     order = range(len(operands[0].shape)) if paths[0].steps else memory_order(shape, strides)
     result: Any = function(options, tuple(order), *operands)
-    return pruned(Program(layouts, tuple(steps[len(inputs) :]), (result.number,)))
+    return pruned(Program(given, tuple(steps[len(given) :]), (result.number,)))

@@ -79,8 +79,7 @@ class Reader:
         except RunFileError:
             raise
         except _DAMAGE as error:
-            is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-            state = "is locked" if is_busy else "is damaged or half-written"
+            state = "is locked" if _format.is_busy(error) else "is damaged or half-written"
             raise RunFileError(f"{self._source} {state}: {error}") from None
 
     @contextlib.contextmanager

@@ -10,12 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rushlight import dtypes
+from rushlight.backends.interface import DeviceBlock
+from rushlight.backends.memory import Block
+from rushlight.engine.flush import block_of
 from rushlight.engine.node import leaf
+from rushlight.graph import views
 from rushlight.graph.complex import AS_REAL
 from rushlight.graph.elementwise import absolute, copy, sqrt, where
 from rushlight.graph.joining import CONCATENATE
 from rushlight.graph.primitive import Array, Shape
-from rushlight.graph.shapes import ceil_div
+from rushlight.graph.shapes import ceil_div, is_dense
 from rushlight.graph.value import Value
 from rushlight.runs import _media, _plans
 from rushlight.runs._format import BINS, HISTOGRAM, MOMENTS
@@ -30,7 +34,7 @@ LARGEST_KEPT, THINNED = 1 << 22, 1 << 18
 #: A picture of feature maps has so many of them, each of at most so many pixels a side.
 MAPS, MAP_SIDE = 16, 32
 
-#: What `measured` gives ahead of the sample.
+#: What `measure` gives ahead of the sample.
 _HEAD = ("count", "non_finite", "mean", "deviation", "magnitude", "minimum", "maximum", "dead")
 
 
@@ -41,7 +45,24 @@ class Measure(NamedTuple):
     is_sparse: bool = False
 
 
-def measured(options: Measure, order: Shape, x: Value, old: Value | None = None) -> Value:
+def measure(options: Measure, operands: Sequence[Snapshot], *, tiny: bool) -> Block | DeviceBlock:
+    """Run `_measured`. Where shape does not matter it is dropped, so that less is compiled."""
+    blocks = [block_of(each.base) for each in operands]
+    steps = [step.op for each in operands for step in each.path.steps]
+    is_whole = set(steps) <= {views.RESHAPE, views.PERMUTE} if len(blocks) == 1 else not steps
+    if is_whole and options.unit_axis is None and blocks[0].layout is blocks[-1].layout:
+        operands = [Snapshot(leaf(x), Path(), x.layout.shape) for x in map(_flattened, blocks)]
+    return _plans.run(_measured, options, operands, tiny=tiny)
+
+
+def _flattened(block: Block | DeviceBlock) -> Block | DeviceBlock:
+    _, shape, strides = block.layout.attrs
+    if isinstance(block, Block) and is_dense(shape, strides):
+        return Block(block.array.ravel("K"))
+    return block
+
+
+def _measured(options: Measure, order: Shape, x: Value, old: Value | None = None) -> Value:
     """The numbers of `_HEAD` for `x - old`, and then a sample.
 
     Everything is read as one run of memory, so that tensors of all shapes share a few kernels.
@@ -122,7 +143,7 @@ def feature_maps(_: None, __: Shape, x: Value) -> Value:
 
 
 def moments_of(results: Sequence[Array]) -> Array:
-    """What `measured` gave, as an array of `MOMENTS`."""
+    """What `measure` gave, as an array of `MOMENTS`."""
     heads = np.array([each[: len(_HEAD)] for each in results], np.float64).reshape(-1, len(_HEAD))
     heads[heads[:, 0] == 0, 2:-1] = np.nan
     moments = np.empty(len(results), MOMENTS)

@@ -33,6 +33,8 @@ from rushlight.tensor import Tensor
 _SPLITS = ("train", "validation", "test", "progress")
 _ENDINGS = ("finished", "stopped", "failed")
 _STEPS = 1 << 63
+#: About what the description of a layer takes while it waits to be written.
+_LAYER_BYTES = 1024
 
 _open: set[Run] = set()
 
@@ -45,6 +47,9 @@ class Run:
     second. A full disk or a locked file gives one warning, and never stops training.
     """
 
+    #: Whether an existing run is continued even without `resume_step`.
+    _always_appends = False
+
     def __init__(
         self,
         folder: str | os.PathLike[str] | None = None,
@@ -54,24 +59,14 @@ class Run:
     ) -> None:
         if resume_step is not None:
             resume_step = _as_step("Run", resume_step)
-        self._begin(folder, flags, comment, resume_step, appends=resume_step is not None)
-
-    def _begin(
-        self,
-        folder: str | os.PathLike[str] | None,
-        flags: Mapping[str, Any] | None,
-        comment: str,
-        resume_step: int | None,
-        *,
-        appends: bool,
-    ) -> None:
         facts: dict[str, Any] = {"status": "running"}
         if flags is not None:
             facts["flags"] = _as_json(flags)
-        if _as_text("Run", "the comment", comment):
+        if as_text("Run", "the comment", comment):
             facts["comment"] = comment
         #: Where the records are, or None if they are in memory.
         self.path = None if folder is None else Path(folder).absolute() / _format.FILE_NAME
+        appends = self._always_appends or resume_step is not None
         self._store = Store(self.path, resume_step, appends=appends)
         self._worker, self._step = 0, resume_step or 0
         self._started, self._is_closed = perf_counter(), False
@@ -112,14 +107,9 @@ class Run:
         numbers: dict[str, Any] = dict(values)
         for name, value in numbers.items():
             if type(value) is not float or type(name) is not str:
-                numbers[name] = _as_number(_as_text("log", "a name", name), value)
+                numbers[name] = as_number(as_text("log", "a name", name), value)
         epoch = math.nan if epoch is None else float(epoch)
-        writer, self._step = self._writer, step
-        if len(writer.scalars) >= MOST_SCALARS:
-            writer.make_room()
-        writer.scalars.append((step, split, epoch, perf_counter() - self._started, numbers))
-        if writer.trouble:
-            writer.report()
+        self._add_scalars(step, split, epoch, perf_counter() - self._started, numbers)
         if self._after_log and split == "train":
             for tell in self._after_log.values():
                 tell(step)
@@ -148,22 +138,14 @@ class Run:
 
     def log_image(self, step: int, name: str, image: Any, axes: str = "CHW") -> None:
         """Record a picture of bytes, or of floats from 0 to 1. A batch (`NCHW`) becomes a grid."""
-        self._require_usable("log_image")
-        pixels = _media.channels_last("log_image", _media.as_array("log_image", image), axes)
-        self._add_item("image", step, name, lambda: _media.png(pixels), pixels.nbytes)
+        self._add_image(step, name, image, axes, self._now())
 
     def log_text(self, step: int, name: str, text: str) -> None:
-        if len(_as_text("log_text", "the text", text)) > _media.MOST_CHARACTERS:
-            raise ValueError(
-                f"log_text: takes up to {_media.MOST_CHARACTERS:,} characters, got {len(text):,}"
-            )
-        self._add_item("text", step, name, lambda: text.encode(errors="replace"), len(text))
+        self._add_text(step, name, text, self._now())
 
     def log_histogram(self, step: int, name: str, values: Any, bins: Any = 64) -> None:
         """Record how the finite values are spread. `bins` is as `numpy.histogram` takes it."""
-        self._require_usable("log_histogram")
-        array = _media.as_array("log_histogram", values)
-        self._add_histogram(step, name, *_media.histogram("log_histogram", array, bins))
+        self._add_histogram(step, name, values, bins, None, self._now())
 
     def watch(
         self,
@@ -239,15 +221,49 @@ class Run:
     def _facts(self, facts: dict[str, Any]) -> Record:
         return Record("facts", self._worker, {"facts": facts, "seconds": self._now()})
 
-    def _add_histogram(self, step: int, name: str, edges: Any, counts: Any) -> None:
-        content = np.concatenate([edges, counts]).astype("<f8").tobytes()
-        self._add_item("histogram", step, name, lambda: content, len(content))
+    def _set_flags(self, flags: Mapping[str, Any]) -> None:
+        records = [self._facts({"flags": _as_json(flags)})]
+        self._writer.submit(lambda: records)
 
-    def _add_item(
-        self, kind: str, step: int, name: str, content: Callable[[], bytes], nbytes: int
+    def _set_graph(self, model: nn.Module, graph: dict[str, Any]) -> None:
+        count = sum(each["parameter_count"] for each in graph["layers"])
+        facts = self._facts({"model": model._get_name(), "parameters": count})
+        records = [Record("graph", self._worker, {"graph": graph}), facts]
+        self._writer.submit(lambda: records, _LAYER_BYTES * len(graph["layers"]))
+
+    def _add_scalars(
+        self, step: int, split: str, epoch: float, seconds: float, values: dict[str, Any]
     ) -> None:
-        step, name = self._require_step(op := f"log_{kind}", step), _as_text(op, "the name", name)
-        header = {"kind": kind, "name": name, "step": step, "seconds": self._now()}
+        writer, self._step = self._writer, step
+        if len(writer.scalars) >= MOST_SCALARS:
+            writer.make_room()
+        writer.scalars.append((step, split, epoch, seconds, values))
+        if writer.trouble:
+            writer.report()
+
+    def _add_image(self, step: int, name: str, image: Any, axes: str, seconds: float) -> None:
+        header = self._item("image", step, name, seconds)
+        pixels = _media.channels_last("log_image", _media.as_array("log_image", image), axes)
+        self._add_item(header, lambda: _media.png(pixels), pixels.nbytes)
+
+    def _add_text(self, step: int, name: str, text: str, seconds: float) -> None:
+        header, most = self._item("text", step, name, seconds), _media.MOST_CHARACTERS
+        if len(as_text("log_text", "the text", text)) > most:
+            raise ValueError(f"log_text: takes up to {most:,} characters, got {len(text):,}")
+        self._add_item(header, lambda: text.encode(errors="replace"), len(text))
+
+    def _add_histogram(
+        self, step: int, name: str, values: Any, bins: Any, most: int | None, seconds: float
+    ) -> None:
+        header = self._item("histogram", step, name, seconds)
+        content = _media.histogram(_media.as_array("log_histogram", values), bins, most)
+        self._add_item(header, lambda: content, len(content))
+
+    def _item(self, kind: str, step: int, name: str, seconds: float) -> dict[str, Any]:
+        step, name = self._require_step(op := f"log_{kind}", step), as_text(op, "the name", name)
+        return {"kind": kind, "name": name, "step": step, "seconds": seconds}
+
+    def _add_item(self, header: dict[str, Any], content: Callable[[], bytes], nbytes: int) -> None:
         self._writer.submit(lambda: [Record("item", self._worker, header, content())], nbytes)
 
     def _sample(self, *, now: bool = False) -> Iterator[Record]:
@@ -303,13 +319,13 @@ def _as_step(op: str, step: Any) -> int:
     return number
 
 
-def _as_text(op: str, what: str, text: object) -> str:
+def as_text(op: str, what: str, text: object) -> str:
     if not isinstance(text, str):
         raise TypeError(f"{op}: {what} must be a string, got {type(text).__name__}")
     return text
 
 
-def _as_number(name: str, value: Any) -> float | Snapshot:
+def as_number(name: str, value: Any) -> float | Snapshot:
     if isinstance(value, Tensor):
         if math.prod(value._shape) != 1 or value.dtype.is_complex or value._sparse is not None:
             raise ValueError(
@@ -329,6 +345,6 @@ def _as_json(flags: Mapping[str, Any]) -> Any:
     """A copy, in which what JSON has no form for, such as a path, is text."""
 
     def plain(value: object) -> object:
-        return value.item() if isinstance(value, np.generic) else str(value)
+        return value.tolist() if isinstance(value, np.generic | np.ndarray | Tensor) else str(value)
 
     return json.loads(json.dumps(dict(flags), default=plain))

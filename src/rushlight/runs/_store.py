@@ -12,7 +12,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from rushlight.runs._format import CHUNK_POINTS, MOMENTS, POINT, Record, RunFile
 
 #: A layer keeps so many pictures of its feature maps, spread over the run.
 MOST_FEATURE_MAPS = 16
-_OPENING_MILLISECONDS, _WRITING_MILLISECONDS = 2000, 50
+_PATIENCE_SECONDS = 1.0
 
 #: Held while SQLite writes, so that `fork` never copies it in mid-flight.
 lock = threading.RLock()
@@ -56,12 +56,8 @@ class Store:
     def _open(self) -> sqlite3.Connection:
         if self.path is not None:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(
-            self.path or ":memory:",
-            timeout=_OPENING_MILLISECONDS / 1000,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        where = self.path or ":memory:"
+        db = sqlite3.connect(where, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             self._may_continue(db)  # before anything about the file is changed
             db.execute("PRAGMA journal_mode = WAL")
@@ -72,7 +68,6 @@ class Store:
                 else:
                     _format.create(db)
                     _set_facts(db, {"started": time.time(), "updated": time.time()})
-            db.execute(f"PRAGMA busy_timeout = {_WRITING_MILLISECONDS}")
         except BaseException as error:
             db.close()
             if type(error) is sqlite3.DatabaseError:  # its subclasses are for full or locked files
@@ -81,8 +76,13 @@ class Store:
         return db
 
     def _may_continue(self, db: sqlite3.Connection) -> bool:
-        if _format.is_blank(db):
-            return False
+        try:
+            if _format.is_blank(db):
+                return False
+        except sqlite3.DatabaseError as error:
+            is_foreign = _format.is_busy(error) or type(error) is sqlite3.DatabaseError
+            if self._appends or not is_foreign:
+                raise
         if not self._appends:
             raise FileExistsError(
                 f"Run: {self.path} exists already; give resume_step to continue that run, or "
@@ -100,8 +100,18 @@ class Store:
         _set_facts(db, {"steps": step, "seconds": seconds})
         self._earlier_seconds = seconds
 
-    def write(self, records: Iterable[Record]) -> None:
-        """Add all of them, or none."""
+    def write(self, records: Sequence[Record]) -> None:
+        """Add all of them, or none. Another writer is waited for briefly, and not under `lock`."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                return self._write(records)
+            except sqlite3.OperationalError as error:
+                if not _format.is_busy(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.01)
+
+    def _write(self, records: Sequence[Record]) -> None:
         with lock, _transaction(db := self.connection()):
             steps, seconds = _fact(db, "steps"), _fact(db, "seconds")
             for record in records:

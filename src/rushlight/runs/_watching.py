@@ -32,6 +32,8 @@ class Watcher:
         self._current: Observation | None = None
         self._hooks: list[RemovableHandle] = []
         self._counter = None if period is None else _Counter(self, period)
+        if self._counter is not None:
+            self._begin(run._step + 1)
 
     @contextlib.contextmanager
     def observing(self, step: int, *, record: bool = True) -> Iterator[Observation]:
@@ -112,7 +114,6 @@ class _Counter:
                 each.register_step_post_hook(self._after_step),
             )
         ]
-        watcher._begin(self._step + 1)
 
     def close(self) -> None:
         while self._hooks:

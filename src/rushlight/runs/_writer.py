@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sqlite3
 import threading
+import time
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from rushlight.errors import user_stack_level
 from rushlight.runs._format import POINT, Record
 from rushlight.runs._snapshots import Snapshot
 
@@ -24,11 +26,13 @@ MOST_SCALARS, MOST_BYTES = 1 << 14, 32 << 20
 _PERIOD_SECONDS = 1.0
 #: A sink that takes longer than this over one batch is not waited for.
 _PATIENCE_SECONDS = 5.0
+#: A sink that has failed is left alone for so long, unless someone waits for it.
+_RETRY_SECONDS = 10.0
 _RECORD_OVERHEAD = 1024
 
 
 class Sink(Protocol):
-    def write(self, records: Iterable[Record]) -> None:
+    def write(self, records: Sequence[Record]) -> None:
         """Take all of them, or raise and take none."""
 
     def close(self) -> None: ...
@@ -46,6 +50,7 @@ class Writer:
         self._bytes_in = self._bytes_out = 0
         #: Records that the sink has refused, to be offered again.
         self._backlog: list[Record] = []
+        self._retry_at = 0.0
         self._waiting: deque[threading.Event] = deque()
         self._wake = threading.Event()
         self._is_failing = self._has_warned = self._is_closing = False
@@ -90,7 +95,7 @@ class Writer:
     def report(self) -> None:
         if (trouble := self.trouble) is not None:
             self.trouble = None
-            warnings.warn(trouble, RuntimeWarning, stacklevel=4)
+            warnings.warn(trouble, RuntimeWarning, stacklevel=user_stack_level())
 
     def _catch_up(self) -> bool:
         if self.is_inherited or self._is_failing:
@@ -111,7 +116,9 @@ class Writer:
             self._wake.wait(_PERIOD_SECONDS)
             self._wake.clear()
             is_last, waiting = self._is_closing, _drained(self._waiting)
-            self._round()
+            self._gather()
+            if self._backlog and (is_last or waiting or time.monotonic() >= self._retry_at):
+                self._offer()
             if is_last:
                 self._sink.close()
                 waiting += _drained(self._waiting)
@@ -120,25 +127,27 @@ class Writer:
             if is_last:
                 return
 
-    def _round(self) -> None:
+    def _gather(self) -> None:
         jobs = [(self._points, 0), (self._periodic, 0), *_drained(self._jobs)]
         has_room = sum(len(x.body) + _RECORD_OVERHEAD for x in self._backlog) < MOST_BYTES
         for job, nbytes in jobs:
             try:
                 self._backlog += [each for each in job() if has_room or each.kind == "facts"]
             except Exception as error:  # one bad record must not end all recording
-                self._fail(error)
+                self._report_later(error)
             self._bytes_out += nbytes
+
+    def _offer(self) -> None:
         try:
-            if self._backlog:
-                self._sink.write(self._backlog)
+            self._sink.write(self._backlog)
         except (sqlite3.OperationalError, OSError) as error:  # full or locked, which may pass
             self._fail(error)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
             return
         except Exception as error:
             self._fail(error)
         else:
-            self._is_failing = False
+            self._is_failing, self._retry_at = False, 0.0
         self._backlog = []
 
     def _points(self) -> Iterable[Record]:
@@ -148,7 +157,9 @@ class Writer:
         for n, (step, split, epoch, seconds, values) in enumerate(entries):
             if Snapshot in map(type, values.values()):
                 held = {name: each for name, each in values.items() if type(each) is Snapshot}
-                if not self._is_closing and any(each.is_pending for each in held.values()):
+                if any(each.is_pending for each in held.values()):
+                    if self._is_closing:  # the run has failed or stopped, and they never will be
+                        continue
                     self.scalars.extendleft(reversed(entries[n:]))
                     break
                 values |= {name: each.number() for name, each in held.items()}
@@ -161,6 +172,9 @@ class Writer:
 
     def _fail(self, error: Exception) -> None:
         self._is_failing = True
+        self._report_later(error)
+
+    def _report_later(self, error: Exception) -> None:
         if not self._has_warned:
             self._has_warned = True
             self.trouble = (

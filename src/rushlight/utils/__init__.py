@@ -3,6 +3,6 @@
 from rushlight import _lazy
 from rushlight.utils import checkpoint, dlpack
 
-__all__ = ["checkpoint", "data", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack", "tensorboard"]
 
-__getattr__ = _lazy.submodules(__name__, "data")
+__getattr__ = _lazy.submodules(__name__, "data", "tensorboard")
