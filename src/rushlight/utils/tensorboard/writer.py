@@ -15,7 +15,8 @@ from typing import Any, Self
 import numpy as np
 
 from rushlight import nn
-from rushlight.runs import _layers, read
+from rushlight.runs import _layers
+from rushlight.runs._reader import read
 from rushlight.runs._run import Run, as_number, as_text
 
 __all__ = ["SummaryWriter"]
