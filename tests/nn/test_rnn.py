@@ -161,3 +161,15 @@ def test_copies_keep_their_weights_apart():
 )
 def test_errors(source):
     assert_same_error(lambda fw: build(source, fw))
+
+
+@pytest.mark.parametrize("source", ["GRU(3, 5)", "RNN(3, 5)", *CELLS[:3]])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_autocast_gives_the_state_the_dtype_that_pytorch_does(source, dtype):
+    def found(library):
+        layer = build(source, library)
+        with library.autocast("cpu"):
+            result = layer(library.ones(2, 3, dtype=getattr(library, dtype)))
+        return result[0].dtype.itemsize
+
+    assert found(rl) == found(torch)

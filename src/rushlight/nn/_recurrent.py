@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rushlight import dtypes
 from rushlight.graph import views
 from rushlight.graph.cells import CELLS
 from rushlight.graph.primitive import Primitive, Sizes
 from rushlight.graph.recurrent import LAYERS, STEPS
 from rushlight.nn.functional.linear import linear
 from rushlight.scanning import scan
-from rushlight.tensor import Tensor, dispatch, promotion, viewing
-from rushlight.tensor.autocasting import narrowed
+from rushlight.tensor import Tensor, autocasting, dispatch, promotion, viewing
 
 States = Sequence[Tensor]
 
 
 def step(mode: str, input: Tensor, states: States, weights: Sequence[Tensor]) -> States:
     """From a (B, I) input and (B, H) states to the next states. Biases may follow the weights."""
-    return _apply(STEPS, mode, input, states, weights)[: len(states)]
+    apply = _wide if mode in ("LSTM", "GRU") and _is_wide(states) else _narrow
+    return apply(STEPS, mode, input, states, weights)[: len(states)]
 
 
 class Direction(NamedTuple):
@@ -35,7 +36,8 @@ def layer(
 ) -> tuple[Tensor, States]:
     """From (T, B, I) inputs and (B, H) states to the (T, B, H) outputs and the last states."""
     turns, (reverse, active) = len(input), direction
-    histories = _apply(LAYERS, mode, input, states, weights, reverse, active)[: len(states)]
+    apply = _wide if mode == "GRU" and _is_wide(states) else _narrow
+    histories = apply(LAYERS, mode, input, states, weights, reverse, active)[: len(states)]
     last = [_turns(each, 0 if reverse else turns, 1) for each in histories]
     output = _turns(histories[0], int(not reverse), turns)
     return output, [viewing.in_shape(each, states[0]._shape) for each in last]
@@ -61,7 +63,11 @@ def projected_layer(
     return output, last
 
 
-@narrowed
+def _is_wide(states: States) -> bool:
+    """Under autocast on the CPU, PyTorch's gates leave a float32 state in float32."""
+    return states[-1].dtype is dtypes.float32 and states[-1].is_cpu
+
+
 def _apply(
     primitives: dict[str, Primitive],
     mode: str,
@@ -84,6 +90,9 @@ def _apply(
         )
     operands += [] if active is None else [active]
     return dispatch.apply_several(op, operands, reverse, differentiable=len(states))
+
+
+_narrow, _wide = autocasting.narrowed(_apply), autocasting.in_float32(_apply)
 
 
 def _turns(history: Tensor, first: int, count: int) -> Tensor:

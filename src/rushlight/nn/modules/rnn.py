@@ -14,11 +14,13 @@ from rushlight.nn import _recurrent, functional as F, init
 from rushlight.nn._arguments import DeviceLike, changed_settings
 from rushlight.nn._packing import PackedSequence, Positions
 from rushlight.nn.modules.module import Module
+from rushlight.nn.modules.rnn_cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
 from rushlight.nn.parameter import Parameter
 from rushlight.tensor import Tensor, autocasting, empty
 from rushlight.tensor.assembling import cat, stack
 
-__all__ = ["GRU", "LSTM", "RNN", "RNNBase"]
+# Scripts import the cells from here, where PyTorch has them.
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
 
 class RNNBase(Module):
