@@ -1,0 +1,150 @@
+"""The processes of a job, and this one's place among them."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import dataclasses
+import os
+import socket
+import sys
+import threading
+from typing import Any
+
+from rushlight.distributed._group import Group, Message
+from rushlight.distributed._plan import Plan, Role, launched, launcher_rank, launcher_size
+from rushlight.distributed._requests import Request, progress
+from rushlight.distributed._watch import RankFailure, Watch, abandon
+
+__all__ = [
+    "Group",
+    "Message",
+    "Plan",
+    "RankFailure",
+    "Request",
+    "World",
+    "abandon",
+    "launched",
+    "world",
+]
+
+MISSING = "distributed training needs MPI: pip install 'rushlight[distributed]'"
+
+
+@dataclasses.dataclass(frozen=True)
+class World:
+    """Trainers come first in `all`, then dense servers, then sparse ones."""
+
+    all: Group
+    #: None on a server.
+    trainers: Group | None
+    plan: Plan
+    #: Where each rank runs.
+    machines: tuple[str, ...]
+
+    @property
+    def role(self) -> Role:
+        return self.plan.role_of(self.all.rank, self.all.size)
+
+    @property
+    def machine(self) -> str:
+        return self.machines[self.all.rank]
+
+    @property
+    def trainer_ranks(self) -> range:
+        return range(self.plan.trainers_among(self.all.size))
+
+    @property
+    def dense_ranks(self) -> range:
+        return range(self.trainer_ranks.stop, self.trainer_ranks.stop + self.plan.ports_num)
+
+    @property
+    def sparse_ranks(self) -> range:
+        return range(self.dense_ranks.stop, self.all.size)
+
+    @property
+    def waiting_seconds(self) -> float:
+        """How long this process has waited for others so far."""
+        return progress.waited
+
+
+_world: World | None = None
+
+
+def world() -> World:
+    """The first call starts MPI, and waits for all ranks. A process alone is a world of one."""
+    global _world
+    if _world is None:
+        plan = Plan.inherited()
+        if launched() and launcher_size() != 1:
+            _world = _joined(plan)
+        else:
+            plan.trainers_among(1)
+            _world = World(alone := Group(), alone, plan, (socket.gethostname(),))
+    return _world
+
+
+def describe(rank: int, role: Role, machine: str) -> str:
+    return f"rank {rank} ({role if role == 'trainer' else f'{role} server'} on {machine})"
+
+
+def _joined(plan: Plan) -> World:
+    guard = threading.Timer(
+        plan.timeout,
+        abandon,
+        [
+            f"RankFailure: rank {launcher_rank()} waited {plan.timeout:g} s for the others to "
+            "start MPI: one has not got that far, or cannot be reached"
+        ],
+    )
+    guard.daemon = True
+    guard.start()
+    try:
+        comm = _started_mpi()
+        size = comm.Get_size()
+        if size != (expected := launcher_size() or size):
+            raise RuntimeError(
+                f"{expected} processes were started, but MPI has joined {size}: the launcher "
+                "belongs to another MPI than mpi4py's. With srun, try --mpi=pmi2"
+            )
+        everyone = Group(comm.Dup(), range(size), plan.timeout)
+        machines = tuple(everyone.all_gather_json(socket.gethostname()))
+        roles = [plan.role_of(rank, size) for rank in range(size)]
+        trainers = everyone.split(0 if roles[everyone.rank] == "trainer" else None)
+        names = list(map(describe, range(size), roles, machines))
+        progress.watch = Watch(comm.Dup(), names, plan.timeout)
+    finally:
+        guard.cancel()
+    atexit.register(_leave, progress.watch, os.getpid())
+    return World(everyone, trainers, plan, machines)
+
+
+def _started_mpi() -> Any:
+    try:
+        import mpi4py
+
+        mpi4py.rc(initialize=False, finalize=False)
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:  # the second is for a missing library
+        raise ImportError(MISSING) from error
+    if not MPI.Is_initialized():
+        # mpi4py's own call keeps the GIL, so that no thread could end a start that hangs.
+        start = ctypes.CDLL(MPI.__file__).MPI_Init_thread
+        start(None, None, MPI.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
+        MPI.COMM_WORLD.Set_errhandler(MPI.ERRORS_RETURN)
+    if MPI.Query_thread() != MPI.THREAD_MULTIPLE:
+        raise RuntimeError("this MPI library was built without MPI_THREAD_MULTIPLE, which we need")
+    return MPI.COMM_WORLD
+
+
+def _leave(watch: Watch, process: int) -> None:
+    from mpi4py import MPI
+
+    if os.getpid() != process:
+        return
+    if hasattr(sys, "last_value"):  # an exception has ended the program, and has been shown
+        abandon(f"{watch.names[MPI.COMM_WORLD.Get_rank()]} failed: {sys.last_value!r}")
+    sys.stdout.flush()
+    watch.leave()
+    progress.stop()
+    MPI.Finalize()
