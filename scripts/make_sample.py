@@ -12,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from rushlight.train._dataset import FILE_NAMES, NUM_CLASSES, SAMPLE_FOLDER, Split, load_dataset
+from rushlight.train._recipes._image_files import FILE_NAMES, SAMPLE_FOLDER, Part, labelled
 
 
-def first_of_each_class(split: Split, count: int) -> tuple[np.ndarray, np.ndarray]:
+def first_of_each_class(part: Part, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first `count` images of each class in their original order, and their labels."""
-    by_class = [np.flatnonzero(split.labels == label)[:count] for label in range(NUM_CLASSES)]
+    images, labels = np.asarray(part.images)[:, 0], np.asarray(part.labels)
+    by_class = [np.flatnonzero(labels == label)[:count] for label in np.unique(labels)]
     rows = np.sort(np.concatenate(by_class))
-    return split.images[rows], split.labels[rows]
+    return images[rows], labels[rows]
 
 
 def write_idx(path: Path, array: np.ndarray) -> None:
@@ -29,8 +30,8 @@ def write_idx(path: Path, array: np.ndarray) -> None:
 
 
 def main(folder: str = "/usr/share/datasets/fashion-mnist") -> None:
-    dataset = load_dataset(Path(folder))
-    arrays = (*first_of_each_class(dataset.train, 600), *first_of_each_class(dataset.test, 100))
+    parts = labelled(Path(folder), [])
+    arrays = (*first_of_each_class(parts["train"], 600), *first_of_each_class(parts["test"], 100))
     for name, array in zip(FILE_NAMES, arrays, strict=True):
         write_idx(SAMPLE_FOLDER / f"{name}.gz", array)
 

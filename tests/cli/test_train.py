@@ -15,12 +15,17 @@ from idx_files import (
 )
 from rushlight.backends import register
 from rushlight.cli import main
-from rushlight.train._dataset import load_dataset
+from rushlight.train._recipes._image_files import SAMPLE_FOLDER, labelled
 from support.toy_devices import GPU, Listed, empty_registry
 
 
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("runs"))
+
+
 def printed_accuracy(output):
-    return float(re.search(r"Test accuracy: (\d+\.\d\d)%", output)[1])
+    return 100 * float(re.findall(r"accuracy (\d\.\d+)", output)[-1])
 
 
 @pytest.fixture
@@ -30,7 +35,7 @@ def refusal(capsys):
     def run(*options):
         assert main(["train", "cnn", *map(str, options)]) != 0
         output, errors = capsys.readouterr()
-        assert output == ""
+        assert "Pass" not in output
         (line,) = errors.splitlines()
         assert line.startswith("rushlight: error: ")
         return line
@@ -48,22 +53,22 @@ def test_learns_the_built_in_sample(capsys):
 @pytest.mark.device
 def test_learns_the_built_in_sample_on_a_device(tmp_path, capsys, device):
     # Ten batches, since the device may be an emulator. Chance is 10%, and the CPU reaches 66%.
-    sample = load_dataset()
+    sample = labelled(SAMPLE_FOLDER, [])
     for name, array in {
-        TRAIN_IMAGES: sample.train.images[:640],
-        TRAIN_LABELS: sample.train.labels[:640],
-        TEST_IMAGES: sample.test.images[:192],
-        TEST_LABELS: sample.test.labels[:192],
+        TRAIN_IMAGES: sample["train"].images[:640, 0],
+        TRAIN_LABELS: sample["train"].labels[:640],
+        TEST_IMAGES: sample["test"].images[:192, 0],
+        TEST_LABELS: sample["test"].labels[:192],
     }.items():
-        (tmp_path / name).write_bytes(idx_bytes(array.astype(np.uint8)))
+        (tmp_path / name).write_bytes(idx_bytes(np.asarray(array, np.uint8)))
     options = ["--data", str(tmp_path), "--num-passes", "1", "--device", device]
     assert main(["train", "cnn", *options]) == 0
     output = capsys.readouterr().out
-    assert f"Device: {device}\n" in output
+    assert f"on {device}" in output
     assert printed_accuracy(output) > 60
 
 
-@pytest.mark.parametrize("count", [1, 65])
+@pytest.mark.parametrize("count", [2, 65])
 def test_trains_on_a_folder_for_three_passes(tmp_path, capsys, count):
     folder = tmp_path / "[bold] données"
     folder.mkdir()
@@ -86,7 +91,7 @@ def test_ctrl_c_ends_quietly(tmp_path, capsys, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rushlight.train._dataset.Split.batch", interrupt)
+    monkeypatch.setattr("rushlight.train._recipes._image_files.loaded", interrupt)
     assert main(["train", "cnn", "--data", str(write_dataset(tmp_path))]) == 130
     assert capsys.readouterr().err.strip() == ""
 
@@ -112,7 +117,7 @@ def test_the_option_beats_the_default_device(tmp_path, capsys, default, options,
     with empty_registry(), rl.settings.override(default_device=default):
         register("fast", backend := Listed(GPU))
         assert main(["train", "cnn", "--data", str(folder), "--num-passes", "1", *options]) == 0
-    assert f"Device: {used}\n" in capsys.readouterr().out
+    assert f"on {used}," in capsys.readouterr().out
     assert ("fast:0" in backend.calls) == (used == "fast:0")
 
 
@@ -146,7 +151,7 @@ def test_file_given_for_a_folder(refusal, tmp_path):
 
 
 def test_empty_folder(refusal, tmp_path):
-    assert f"{tmp_path}: missing {TRAIN_IMAGES}, " in refusal("--data", tmp_path)
+    assert f"nor IDX files such as {TRAIN_IMAGES}" in refusal("--data", tmp_path)
 
 
 def test_missing_file(refusal, tmp_path):
@@ -158,14 +163,11 @@ def test_missing_file(refusal, tmp_path):
     ("name", "content", "cause"),
     [
         (TRAIN_LABELS, idx_bytes(np.zeros(19, np.uint8)), "holds 19 labels"),
-        (TRAIN_IMAGES, idx_bytes(np.zeros((20, 32, 32), np.uint8)), "not (20, 32, 32)"),
         (TRAIN_IMAGES, idx_bytes(np.zeros(20, np.uint8)), "not (20,)"),
         (TRAIN_IMAGES, idx_bytes(np.zeros((20, 28, 28), np.float32)), "not float32"),
         (TRAIN_IMAGES, idx_header((0, 28, 28)), "holds no images"),
         (TEST_IMAGES, idx_header((0, 28, 28)), "holds no images"),
         (TEST_IMAGES, idx_header((2**32 - 1, 28, 28)) + bytes(784), "truncated"),
-        (TEST_LABELS, idx_bytes(np.arange(1, 11, dtype=np.uint8)), "label 10 at index 9"),
-        (TEST_LABELS, idx_bytes(np.full(10, -1, np.int8)), "label -1 at index 0"),
         (TEST_LABELS, idx_bytes(np.zeros(10, np.float32)), "integer labels"),
         (TEST_LABELS, idx_bytes(np.zeros((10, 10), np.uint8)), "not (10, 10)"),
         (TEST_LABELS, b"label\n3\n", "not an IDX file"),

@@ -83,8 +83,11 @@ def _place(before: str) -> str:
     return f"line {line}, character {len(before) - start}"
 
 
-def split(text: str, delimiter: str | None, skip: int) -> tuple[list[Row], str]:
-    """The rows that are not blank, and the delimiter, which is a comma if no row shows one."""
+def split(text: str, delimiter: str | None, skip: int) -> tuple[list[Row], list[int], str]:
+    """The rows that are not blank, the lines that hold only delimiters, and the delimiter.
+
+    That is a comma if no row shows one.
+    """
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"read: delimiter must be one character, and no quote, not {delimiter!r}")
     if stated := re.match(r'("?)sep=([^"\r\n])\1[,;\t ]*[\r\n]', text, re.IGNORECASE):
@@ -96,19 +99,20 @@ def split(text: str, delimiter: str | None, skip: int) -> tuple[list[Row], str]:
     if delimiter is None:
         fits = {each: _fit(lines, each) for each in _DELIMITERS}
         delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else ","
-    return list(_rows(lines, delimiter, skip)), delimiter
+    hollow: list[int] = []
+    return list(_rows(lines, delimiter, skip, hollow)), hollow, delimiter
 
 
 def _fit(lines: list[str], delimiter: str) -> int:
     """How many of the first rows a delimiter cuts into one and the same number of cells."""
     widths: Counter[int] = Counter()
     with suppress(FormatError):
-        for row in itertools.islice(_rows(lines, delimiter, 0), _SAMPLE_ROWS):
+        for row in itertools.islice(_rows(lines, delimiter, 0, []), _SAMPLE_ROWS):
             widths[len(row.cells)] += len(row.cells) > 1
     return max(widths.values(), default=0)
 
 
-def _rows(lines: list[str], delimiter: str, skipped: int) -> Iterator[Row]:
+def _rows(lines: list[str], delimiter: str, skipped: int, hollow: list[int]) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     done = 0
     try:
@@ -116,6 +120,8 @@ def _rows(lines: list[str], delimiter: str, skipped: int) -> Iterator[Row]:
             # In a single column, "" is how an empty cell is told from a blank line.
             if any(map(str.strip, cells)) or (cells == [""] and '"' in lines[done]):
                 yield Row(skipped + done + 1, cells)
+            elif len(cells) > 1:
+                hollow.append(skipped + done + 1)
             done = reader.line_num
     except csv.Error as error:
         position = _sound_cells("".join(lines[done : reader.line_num]), delimiter)

@@ -21,7 +21,7 @@ from rushlight.io._errors import FormatError
 _ELEMENT_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 # torchvision downloads into <root>/FashionMNIST/raw, and people point at any of the three levels.
-_SUBFOLDERS = (".", "raw", "FashionMNIST/raw")
+_SUBFOLDERS = (".", "raw", "FashionMNIST/raw", "MNIST/raw")
 
 
 class IdxError(FormatError):
@@ -88,6 +88,11 @@ def find_idx_files(folder: Path, names: Sequence[str]) -> list[Path]:
     if missing := [name for name in names if name not in found]:
         raise IdxError(f"{place}: missing {', '.join(missing)} (with or without .gz)")
     return [found[name] for name in names]
+
+
+def holds_idx_files(folder: Path, names: Sequence[str]) -> bool:
+    """Whether `find_idx_files` would find any of them."""
+    return any(_find_file(folder / place, name) for place in _SUBFOLDERS for name in names)
 
 
 def _find_file(folder: Path, name: str) -> Path | None:

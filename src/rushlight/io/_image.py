@@ -11,7 +11,7 @@ from io import BytesIO
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
@@ -21,6 +21,7 @@ from rushlight.io import _raw
 from rushlight.io._errors import FormatError
 
 MODES = ("L", "LA", "RGB", "RGBA")
+_OTHER_FORMATS = ("BMP", "GIF", "PPM", "TIFF", "WEBP")
 #: Pillow takes up to this much for a pixel, whatever its channels.
 _PIXEL_BYTES = 4
 _PNG_MAGIC, _JPEG_MAGIC, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\xff\xd9"
@@ -42,6 +43,21 @@ def read(file: IO[bytes], *, mode: str | None = None, limit: int = _raw.UNPACKED
     if mode not in (None, *MODES):
         raise ValueError(f"read: mode must be one of {', '.join(MODES)}, not {mode!r}")
     return decoded(file, mode, limit, upright=True, indexed=False)
+
+
+def read_any(file: IO[bytes], mode: str) -> Array:
+    """As `read`, but of the other usual formats too. Of an animation, it is the first frame."""
+    is_own = file.read(len(_PNG_MAGIC)).startswith((_PNG_MAGIC, _JPEG_MAGIC))
+    file.seek(0)
+    if is_own:
+        return read(file, mode=mode)
+    try:
+        image = Image.open(file, formats=_OTHER_FORMATS)
+        return _pixels(ImageOps.exif_transpose(image), mode)
+    except UnidentifiedImageError:
+        raise FormatError(f"not an image in PNG, JPEG, {', '.join(_OTHER_FORMATS)}") from None
+    except Exception as error:  # Pillow's parsers raise many kinds
+        raise FormatError(f"truncated or damaged: {error}") from None
 
 
 def decoded(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BufferedReader
 
 from rushlight.errors import suggestion
@@ -31,6 +31,16 @@ class Table:
     positions: range
     delimiter: str
     is_encoding_assumed: bool
+    #: The lines that hold nothing but delimiters. They are not among the rows.
+    hollow_lines: Sequence[int]
+
+    def with_hollow_rows(self) -> Table:
+        """With a row for each such line between the header and the last row."""
+        first = self.header.line if self.header else 0
+        last = self.rows[-1].line if self.rows else 0
+        empty = [""] * self.positions.stop
+        hollow = [Row(line, empty) for line in self.hollow_lines if first < line < last]
+        return replace(self, rows=sorted(self.rows + hollow), hollow_lines=())
 
     def column(self, position: int) -> list[str]:
         return [row.cells[position] for row in self.rows]
@@ -83,7 +93,7 @@ def read_table(
     if skip_rows is not None and skip_rows < 0:
         raise ValueError(f"read: skip_rows cannot be negative, and is {skip_rows}")
     text, is_assumed = _cells.text_of(file, encoding, limit)
-    rows, used = _cells.split(text, delimiter, skip_rows or 0)
+    rows, hollow, used = _cells.split(text, delimiter, skip_rows or 0)
     if not rows:
         raise FormatError("it holds no rows")
     width = _width(rows)
@@ -97,7 +107,7 @@ def read_table(
     if header is None:
         header = _has_header(rows, positions[1:] if index else positions, index or expects_header)
     names, body = (rows[0], rows[1:]) if header else (None, rows)
-    return Table(names, body, positions, used, is_assumed)
+    return Table(names, body, positions, used, is_assumed, hollow)
 
 
 def _used(row: Row) -> int:

@@ -1,38 +1,52 @@
-"""The reference convolutional network, on IDX files."""
+"""A small convolutional network. On grey 28×28 images it is the reference one."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import ClassVar
 
 from rushlight import nn, optim
-from rushlight.tensor import Tensor
-from rushlight.train._cnn import reference_cnn
-from rushlight.train._dataset import SAMPLE_FOLDER, DatasetError, load_dataset
-from rushlight.train._errors import JobError
-from rushlight.train._job import Data, Job, Source
+from rushlight.train._recipes import _base
+from rushlight.train._recipes._image_job import Form, ImageJob
 
 
-class Cnn(Job):
+class Cnn(ImageJob):
     defaults: ClassVar = {
         "capture": True,
         "num_passes": 3,
         "learning_rate_schedule": "linear",
         "warmup": 0.05,
     }
-    classes = range(10)
 
-    def data(self, source: Source) -> Data:
-        try:
-            found = load_dataset(source.path or SAMPLE_FOLDER)
-        except DatasetError as error:
-            raise JobError(str(error)) from None
-        source.report(f"{len(found.train):,} training and {len(found.test):,} test images")
-        return Data(found.train.batch(slice(None)), test=found.test.batch(slice(None)))
+    def __init__(
+        self,
+        *,
+        size: int | None = None,
+        dropout: float = 0.0,
+        augment: bool = False,
+        mirror: bool = True,
+    ) -> None:
+        super().__init__(size, dropout, augment, mirror)
 
-    def model(self) -> nn.Module:
-        return reference_cnn()
+    def network(self, form: Form, classes: int) -> nn.Module:
+        channels, height, width = form.shape
+        features = 64 * (height // 4) * (width // 4)
+        _base.require_parameters(128 * (features + classes))
+        layers: OrderedDict[str, nn.Module] = OrderedDict(
+            conv1=nn.Conv2d(channels, 32, 3, padding=1),
+            relu1=nn.ReLU(),
+            pool1=nn.MaxPool2d(2),
+            conv2=nn.Conv2d(32, 64, 3, padding=1),
+            relu2=nn.ReLU(),
+            pool2=nn.MaxPool2d(2),
+            flatten=nn.Flatten(),
+            hidden=nn.Linear(features, 128),
+            relu3=nn.ReLU(),
+        )
+        if self.dropout:
+            layers["dropout"] = nn.Dropout(self.dropout)
+        layers["fc"] = nn.Linear(128, classes)
+        return nn.Sequential(layers)
 
     def optimizer(self, model: nn.Module) -> optim.Optimizer:
         return optim.Adam(model.parameters(), lr=3e-3)
-
-    def metrics(self, output: Any, target: Any) -> Mapping[str, Tensor]:
-        return {"accuracy": (output.argmax(1) == target).float().mean()}
