@@ -129,9 +129,11 @@ _calling.publish(globals())
 __getattr__ = _lazy.submodules(
     __name__,
     "accelerator",
+    "cpu",
     "decoding",
     "distributions",
     "export",
+    "hub",
     "jit",
     "multiprocessing",
     "onnx",

@@ -5,19 +5,28 @@ Nothing is saved or loaded as TorchScript.
 
 from typing import Any, Final as Final, TypeVar
 
+from rushlight.nn import Module
+
 __all__ = [
     "Final",
+    "ScriptModule",
     "annotate",
     "export",
     "ignore",
     "is_scripting",
     "is_tracing",
     "script",
+    "script_if_tracing",
+    "script_method",
     "trace",
     "unused",
 ]
 
 _Thing = TypeVar("_Thing")
+
+
+class ScriptModule(Module):
+    """An ordinary module. `script` and `trace` make none: they give back what they are given."""
 
 
 def script(obj: _Thing, optimize: bool | None = None, example_inputs: Any = None) -> _Thing:
@@ -32,7 +41,7 @@ def export(fn: _Thing) -> _Thing:
     return fn
 
 
-unused = export
+script_if_tracing = script_method = unused = export
 
 
 def ignore(drop: Any = False) -> Any:

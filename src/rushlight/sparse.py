@@ -8,14 +8,30 @@ import numpy as np
 
 from rushlight import dtypes
 from rushlight.dtypes import Number
-from rushlight.tensor import Tensor, arguments, dispatch, promotion
+from rushlight.tensor import Tensor, arguments, dispatch, legacy, promotion
 from rushlight.tensor.arguments import Dims
 from rushlight.tensor.metadata import layout
 from rushlight.tensor.placing import DeviceLike
 from rushlight.tensor.products import updated
 from rushlight.tensor.sparse import arithmetic, construction, exchange, parts, products
 
-__all__ = ["addmm", "from_scipy", "mm", "sampled_addmm", "sum", "to_scipy"]
+__all__ = [
+    "DoubleTensor",
+    "FloatTensor",
+    "IntTensor",
+    "LongTensor",
+    "addmm",
+    "from_scipy",
+    "mm",
+    "sampled_addmm",
+    "sum",
+    "to_scipy",
+]
+
+DoubleTensor = legacy.tensor_type("sparse.DoubleTensor")
+FloatTensor = legacy.tensor_type("sparse.FloatTensor")
+IntTensor = legacy.tensor_type("sparse.IntTensor")
+LongTensor = legacy.tensor_type("sparse.LongTensor")
 
 
 def mm(sparse: Tensor, dense: Tensor, reduce: str = "sum") -> Tensor:

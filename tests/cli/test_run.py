@@ -123,3 +123,36 @@ def test_the_script_s_own_error_gets_no_advice(run):
 def test_a_missing_script_is_one_line(capsys, tmp_path):
     assert main(["run", str(absent := tmp_path / "absent.py")]) == 1
     assert capsys.readouterr().err == f"rushlight: error: {absent}: No such file or directory\n"
+
+
+def test_helper_modules_and_private_names(run):
+    source = """
+        import torch, torch.utils.model_zoo
+        from torch.functional import F
+        from torch.nn.common_types import _size_2_t
+        from torch.nn.modules.rnn import RNNCellBase
+        from torch.profiler import ProfilerActivity, record_function
+        from torch.types import Device
+        from torch.utils.hooks import RemovableHandle
+
+        class Twice(torch.jit.ScriptModule):
+            @torch.jit.script_method
+            def forward(self, x: torch.Tensor, size: _size_2_t = 1, device: Device = None):
+                return F.relu(x) * 2
+
+        with torch.autograd.profiler.profile(enabled=False), record_function("step"):
+            with torch.cpu.amp.autocast():
+                print((torch.eye(2) @ torch.eye(2)).dtype is torch.bfloat16)
+        torch.cpu.synchronize()
+        torch._assert(torch.cpu.is_available(), "there is a processor")
+        weights = [torch.ones(1), Twice()(torch.ones(2))]
+        torch._foreach_mul_(weights, [2, 3])
+        torch._foreach_add_(weights, torch._foreach_neg(weights), alpha=0.5)
+        torch._foreach_addcmul_(weights, weights, weights, [1, -1])
+        print([each.tolist() for each in torch._foreach_maximum(weights, -5)])
+        try:
+            torch.profiler.profile(activities=[ProfilerActivity.CPU])
+        except NotImplementedError as error:
+            print(str(error).split()[-1])
+    """
+    assert output_of(run(source)) == ["True", "[[2.0], [-5.0, -5.0]]", "rushlight.profile"]

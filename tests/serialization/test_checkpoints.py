@@ -18,6 +18,7 @@ from support.fuzzing import little_memory
 from support.samples import DTYPES, described, ours, theirs
 
 legacy_save = functools.partial(torch.save, _use_new_zipfile_serialization=False)
+our_legacy_save = functools.partial(rl.save, _use_new_zipfile_serialization=False)
 ROUTES = {
     "ours": (rl, rl.save, rl.load),
     "ours, trusted": (rl, rl.save, functools.partial(rl.load, weights_only=False)),
@@ -27,6 +28,8 @@ ROUTES = {
     "to torch, mapped": (rl, rl.save, functools.partial(torch.load, mmap=True)),
     "from torch": (torch, torch.save, rl.load),
     "from torch, mapped": (torch, torch.save, functools.partial(rl.load, mmap=True)),
+    "ours, legacy": (rl, our_legacy_save, rl.load),
+    "to torch, legacy": (rl, our_legacy_save, torch.load),
     "legacy": (torch, legacy_save, rl.load),
     "legacy, trusted": (torch, legacy_save, functools.partial(rl.load, weights_only=False)),
 }

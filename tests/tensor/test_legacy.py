@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rushlight as rl
@@ -122,3 +123,39 @@ def test_functions_of_nn_at_the_top_level():
         "T.conv2d(x[None], x[None, None], padding=1)",
         x=floats(2, 3),
     )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "T.range(1, 4), T.range(0, 1, 0.3), T.range(5, 0, -2, dtype=T.int64), T.range(2, 2)",
+        "(x @ x.T).addmm_(1, -2, x, x.T), (x @ x.T).addmm(0.5, 3, x, x.T)",
+        "x.detach().resize(3, 2), x.detach().clone().T.apply_(lambda each: each * 2 + 1)",
+        "T.zeros(1).set_(x.detach().T), T.ones(2).set_(), x.is_pinned()",
+        "x.detach() @ np.ones(3, 'float32')",
+        "T.typename(x), T.typename(len), T.typename(3), T.typename(np.ndarray)",
+        "T.sparse.FloatTensor(T.tensor([[0, 1, 1], [2, 0, 0]]), x[0], T.Size([2, 4])).to_dense()",
+        "T.sparse.LongTensor(T.tensor([[0, 3]]), T.tensor([5, 6])).to_dense()",
+        "T.sparse.DoubleTensor(2, 3).to_dense()",
+        "[isinstance(each, T.sparse.FloatTensor) for each in (x, x.detach().to_sparse())]",
+    ],
+)
+def test_calls_that_older_scripts_make(expression):
+    check(expression, x=floats(2, 3))
+
+
+def test_set_shares_elements_and_has_no_gradient():
+    source, weight = rl.zeros(2), rl.ones(3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="no_grad"):
+        weight.set_(source)
+    with rl.no_grad():
+        weight.set_(source)
+    source += 4
+    assert (weight.tolist(), weight.requires_grad) == ([4, 4], True)
+
+
+def test_a_column_of_a_table_is_data():
+    column = pd.Series([1.5, 2.5], index=[7, 3])
+    assert (rl.tensor(column).dtype, rl.tensor([column]).tolist()) == (rl.float64, [[1.5, 2.5]])
+    assert rl.LongTensor(column).tolist() == [1, 2]

@@ -11,7 +11,7 @@ from urllib.error import URLError
 
 import pytest
 
-from rushlight.vision import _download
+from rushlight.io import _download
 from rushlight.vision.datasets import utils
 
 CONTENT = random.Random(0).randbytes(300)

@@ -25,11 +25,18 @@ from support.resnet_reference import resnet_logits
         ("resnext101_64x4d", 83_455_272),
         ("wide_resnet50_2", 68_883_240),
         ("wide_resnet101_2", 126_886_696),
+        ("alexnet", 61_100_840),
+        ("vgg11", 132_863_336),
+        ("vgg13_bn", 133_053_736),
+        ("vgg16", 138_357_544),
+        ("vgg19_bn", 143_678_248),
     ],
 )
 def test_published_sizes(name, parameters, monkeypatch):
     monkeypatch.setattr(rl.nn.Conv2d, "reset_parameters", lambda _: None)
-    monkeypatch.setattr(rl.nn.init, "kaiming_normal_", lambda *_, **__: None)
+    monkeypatch.setattr(rl.nn.Linear, "reset_parameters", lambda _: None)
+    for each in "kaiming_normal_", "normal_":
+        monkeypatch.setattr(rl.nn.init, each, lambda *_, **__: None)
     assert sum(each.numel() for each in getattr(models, name)().parameters()) == parameters
 
 

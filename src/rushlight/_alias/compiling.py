@@ -3,7 +3,8 @@
 from types import ModuleType
 from typing import Any
 
-from rushlight import _lazy, _runtime
+from rushlight import _runtime
+from rushlight._alias import internals
 
 
 class _Options(ModuleType):
@@ -21,16 +22,12 @@ def _nothing() -> None:
 
 
 def _module(name: str) -> ModuleType:
-    module = ModuleType(name)
     names: dict[str, Any] = {
         **dict.fromkeys(("allow_in_graph", "compile", "disable"), _runtime.compile),
         **dict.fromkeys(("cudagraph_mark_step_begin", "graph_break", "reset"), _nothing),
         **dict.fromkeys(("is_compiling", "is_dynamo_compiling", "is_exporting"), lambda: False),
     }
-    vars(module).update(
-        names, config=_Options(f"{name}.config"), __getattr__=_lazy.submodules(name), __path__=[]
-    )
-    return module
+    return internals.module_of(name, config=_Options(f"{name}.config"), **names)
 
 
 HINTS = {name: _module(name) for name in ("torch.compiler", "torch._dynamo", "torch._inductor")}

@@ -17,10 +17,12 @@ from typing import Any
 
 import rushlight
 from rushlight import _lazy
-from rushlight._alias.compiling import HINTS
+from rushlight._alias import compiling, internals
 
 #: Each of their packages with ours, and with the release whose behaviour we follow.
 PACKAGES = {"torch": ("rushlight", "2.13.0"), "torchvision": ("rushlight.vision", "0.28.0")}
+#: The modules that exist only under the alias.
+_EXTRAS = compiling.HINTS | internals.MODULES
 
 
 class Finder(MetaPathFinder, Loader):
@@ -44,8 +46,8 @@ class Finder(MetaPathFinder, Loader):
 
 
 def _counterpart(name: str) -> ModuleType:
-    if name in HINTS:
-        return HINTS[name]
+    if name in _EXTRAS:
+        return _EXTRAS[name]
     outer, _, last = name.rpartition(".")
     parent = importlib.import_module(outer)
     found = getattr(parent, last, None)
@@ -68,11 +70,16 @@ def _mirror(facade: ModuleType, package: str, version: str) -> None:
         __getattr__=_later_names(facade.__name__, ours),
         __version__=_Version(f"{version}+rushlight.{rushlight.__version__}"),
     )
+    for name, extra in _EXTRAS.items():
+        outer, _, last = name.rpartition(".")
+        if outer.startswith(f"{facade.__name__}."):
+            setattr(getattr(ours, outer.partition(".")[2]), last, extra)
 
 
 def _later_names(alias: str, ours: ModuleType) -> Callable[[str], Any]:
     def find(name: str) -> Any:
-        return HINTS.get(f"{alias}.{name}") or ours.__getattr__(name)
+        private = internals.function(name) if ours is rushlight else None
+        return private or _EXTRAS.get(f"{alias}.{name}") or ours.__getattr__(name)
 
     return find
 

@@ -50,6 +50,8 @@ class FunctionCtx:
             raise RuntimeError("saved_tensors: they can be read only inside backward or jvp")
         return self._restored
 
+    saved_variables = saved_tensors
+
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Name the arguments that `forward` has changed in place. It must return them too."""
         self._dirty = tensors

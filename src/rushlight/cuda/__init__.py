@@ -39,7 +39,11 @@ memory_reserved = _calls.memory_reserved
 max_memory_reserved = _calls.max_memory_reserved
 mem_get_info = _calls.mem_get_info
 reset_peak_memory_stats = _calls.reset_peak_memory_stats
-empty_cache = _calls.empty_cache
+empty_cache = ipc_collect = _calls.empty_cache
+
+# Older spellings
+memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
+reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
 
 BFloat16Tensor = _tensor_type("cuda.BFloat16Tensor")
 BoolTensor = _tensor_type("cuda.BoolTensor")

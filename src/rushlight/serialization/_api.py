@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from rushlight.io._atomic import replacing
 from rushlight.io._errors import FormatError
-from rushlight.tensor import Tensor, arguments, placing
+from rushlight.tensor import Tensor, placing
 
 File = str | os.PathLike[str] | IO[bytes]
 MapLocation = (
@@ -34,16 +34,16 @@ def save(
     """
     from rushlight.serialization import _writing
 
-    arguments.not_built("save", _use_new_zipfile_serialization=not _use_new_zipfile_serialization)
+    write = _writing.write if _use_new_zipfile_serialization else _writing.write_legacy
     if not isinstance(f, str | os.PathLike):
         if not hasattr(f, "write"):
             raise AttributeError(f"save: expected a path or a binary file, got {type(f).__name__}")
-        _writing.write(f, obj, pickle_module, pickle_protocol)
+        write(f, obj, pickle_module, pickle_protocol)
         return
     if not Path(f).parent.is_dir():
         raise RuntimeError(f"save: the folder {Path(f).parent} does not exist")
     with replacing(f) as file:
-        _writing.write(file, obj, pickle_module, pickle_protocol)
+        write(file, obj, pickle_module, pickle_protocol)
 
 
 def load(

@@ -10,6 +10,10 @@ from rushlight import dtypes
 VERSION_MEMBER = ".rushlight_version"
 VERSION = 1
 
+#: The format before the zip archive starts with these two, and gives each storage a length.
+LEGACY_MAGIC, LEGACY_VERSION = 0x1950A86A20F9469CFC6C, 1001
+LEGACY_COUNT_BYTES = 8
+
 STORAGE_CLASSES = {
     dtypes.bool: "BoolStorage",
     dtypes.uint8: "ByteStorage",

@@ -15,8 +15,6 @@ from rushlight.io._errors import FormatError, shown
 from rushlight.serialization import _format, _rebuilding, _restricted
 from rushlight.tensor import Tensor, exchange, placing
 
-_LEGACY_MAGIC, _LEGACY_VERSION = 0x1950A86A20F9469CFC6C, 1001
-_LEGACY_COUNT_BYTES = 8
 #: How a pickle of the magic number starts: with its protocol, or before protocol 2 as a long.
 _PICKLE_STARTS = (b"\x80", b"L")
 
@@ -127,7 +125,7 @@ def _read_legacy(file: IO[bytes], options: Options) -> Any:
     def surveyed() -> Any:
         return _restricted.Surveyor(note, "latin-1").load(stream)
 
-    if surveyed() != _LEGACY_MAGIC or surveyed() != _LEGACY_VERSION:
+    if surveyed() != _format.LEGACY_MAGIC or surveyed() != _format.LEGACY_VERSION:
         raise FormatError("it was not written by save or torch.save")
     if options.mmap:
         raise FormatError("mmap needs the zip format; load the file without it and save it again")
@@ -141,13 +139,13 @@ def _read_legacy(file: IO[bytes], options: Options) -> Any:
     if sorted(keys) != sorted(named):
         raise FormatError("damaged: the storages that it holds are not those that it uses")
     sizes = [named[key].numel * named[key].dtype.itemsize for key in keys]
-    claimed, held = sum(sizes) + _LEGACY_COUNT_BYTES * len(keys), _raw.bytes_left(file)
+    claimed, held = sum(sizes) + _format.LEGACY_COUNT_BYTES * len(keys), _raw.bytes_left(file)
     if claimed > held:
         raise FormatError(f"truncated: its storages take {claimed} bytes, but {held} follow")
     arrays = {}
     for key, size in zip(keys, sizes, strict=True):
         dtype, _, _, count = named[key]
-        if int.from_bytes(file.read(_LEGACY_COUNT_BYTES), "little") != count:
+        if int.from_bytes(file.read(_format.LEGACY_COUNT_BYTES), "little") != count:
             raise FormatError(f"damaged: the storage {shown(key)} has two different sizes")
         raw = _raw.read_bytes(file, size)
         arrays[key] = _raw.decoded(raw, dtype.numpy, (count,), swap=sys.byteorder == "big")

@@ -1,4 +1,4 @@
-"""Write an object in PyTorch's zip format, naming PyTorch's functions without importing them."""
+"""Write an object in PyTorch's formats, naming PyTorch's functions without importing them."""
 
 from __future__ import annotations
 
@@ -53,11 +53,18 @@ class _Stored:
     storage: Storage
     dtype: dtypes.dtype
 
+    @property
+    def count(self) -> int:
+        shape = self.storage.shape
+        return _format.span(shape, strides.spelt(shape, self.storage.strides))
+
 
 class _Pickler(pickle._Pickler):
     """Built on the pickler that is written in Python, since the other imports all that it names."""
 
     storages: dict[Storage, _Stored]
+    #: What follows the reference to a storage.
+    suffix: tuple[None, ...]
     write: Any
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
@@ -71,10 +78,8 @@ class _Pickler(pickle._Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if not isinstance(obj, _Stored):
             return None
-        storage = obj.storage
-        count = _format.span(storage.shape, strides.spelt(storage.shape, storage.strides))
         kind = _Name("torch", _format.STORAGE_CLASSES[obj.dtype])
-        return "storage", kind, obj.key, storage.device or "cpu", count
+        return "storage", kind, obj.key, obj.storage.device or "cpu", obj.count, *self.suffix
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Parameter):
@@ -144,7 +149,9 @@ class _Sink:
             self._file.flush()
 
 
-def _pickled(obj: object, module: Any, protocol: int) -> tuple[bytes, list[_Stored]]:
+def _pickled(
+    obj: object, module: Any, protocol: int, suffix: tuple[None, ...] = ()
+) -> tuple[bytes, list[_Stored]]:
     kind: Any = _Pickler
     if module is not pickle:
         if not issubclass(module.Pickler, pickle._Pickler):
@@ -155,7 +162,7 @@ def _pickled(obj: object, module: Any, protocol: int) -> tuple[bytes, list[_Stor
     if protocol in (0, 1):
         raise NotImplementedError("save: the option pickle_protocol is supported from 2 upwards")
     pickler = kind(buffer := BytesIO(), protocol)
-    pickler.storages = {}
+    pickler.storages, pickler.suffix = {}, suffix
     pickler.dump(obj)
     return buffer.getvalue(), list(pickler.storages.values())
 
@@ -184,3 +191,22 @@ def _add(archive: zipfile.ZipFile, position: int, name: str, array: Array) -> No
     member.extra = _PADDING_FIELD.pack(b"FB", padding) + bytes(padding)
     with archive.open(member, "w", force_zip64=is_large) as stream:
         _raw.write_elements(stream, array)
+
+
+def write_legacy(file: IO[bytes], obj: object, pickle_module: Any, protocol: int) -> None:
+    """The format of PyTorch before 1.6: a row of pickles, then each storage's length and data."""
+    # There a storage could be a view of another. Ours never is.
+    pickled, storages = _pickled(obj, pickle_module, protocol, suffix=(None,))
+    machine = {
+        "protocol_version": _format.LEGACY_VERSION,
+        "little_endian": sys.byteorder == "little",
+        "type_sizes": {"short": 2, "int": 4, "long": 4},
+    }
+    for each in _format.LEGACY_MAGIC, _format.LEGACY_VERSION, machine:
+        file.write(pickle.dumps(each, protocol))
+    file.write(pickled + pickle.dumps([each.key for each in storages], protocol))
+    for stored in storages:
+        file.write(stored.count.to_bytes(_format.LEGACY_COUNT_BYTES, "little"))
+        elements = _elements(stored.storage)
+        _raw.write_elements(file, elements if sys.byteorder == "little" else elements.byteswap())
+    _Sink(file).flush()

@@ -418,6 +418,9 @@ class Tensor(
     cuda = conversion.cuda
     pin_memory = conversion.pin_memory
 
+    def is_pinned(self) -> builtins.bool:
+        return False
+
     def record_stream(self, stream: object) -> None:
         """A hint: memory is never reused before the work that reads it has finished."""
 

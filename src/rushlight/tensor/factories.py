@@ -130,6 +130,11 @@ def tensor(
     return made(constant(array), device, requires_grad, layout)
 
 
+def is_like_array(data: object) -> bool:
+    """Whether it is a sequence that NumPy can read at once, such as a column of a table."""
+    return hasattr(data, "__array__") and hasattr(data, "__len__")
+
+
 def _array(data: Any, dtype: DType) -> Array:
     found: set[dtypes.dtype] = set()
 
@@ -142,6 +147,8 @@ def _array(data: Any, dtype: DType) -> Array:
             if item.dtype.kind not in "biufc" or dtype is None:
                 found.add(dtypes.from_numpy(item.dtype))
             return item
+        if is_like_array(item):
+            return plain(np.asarray(item))
         if isinstance(item, str | bytes) or not isinstance(item, Sequence):
             found.add(promotion.number_dtype(item))
             return item if isinstance(item, int | complex) else float(item)

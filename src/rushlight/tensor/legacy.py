@@ -13,6 +13,7 @@ from rushlight.graph.placement import HOST
 from rushlight.settings import settings
 from rushlight.tensor import core, factories, metadata, placing
 from rushlight.tensor.placing import DeviceLike
+from rushlight.tensor.sparse import construction
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
@@ -41,12 +42,13 @@ class TensorType(type):
 
     dtype: dtypes.dtype
     _backend: str
-    is_sparse = False
-    layout = metadata.layout.strided
+    layout: metadata.layout
 
     def __call__(
         cls, *data: Any, size: Sequence[int] | None = None, device: DeviceLike = None
     ) -> Tensor:
+        if cls.is_sparse:
+            return _sparse(cls, *data, *([] if size is None else [size]), device=device)
         return _constructed(cls.dtype, placing.device(cls._backend), data, size, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
@@ -61,14 +63,31 @@ class TensorType(type):
     def is_cuda(cls) -> bool:
         return cls._backend == "cuda"
 
+    @property
+    def is_sparse(cls) -> bool:
+        return cls.layout is metadata.layout.sparse_coo
+
 
 @functools.cache
 def tensor_type(name: str) -> TensorType:
-    """The type of a name such as `LongTensor` or `cuda.LongTensor`."""
-    backend, _, own = name.rpartition(".")
-    module = f"rushlight.{backend}".removesuffix(".")
-    members = {"dtype": _DTYPES[own], "_backend": backend or HOST, "__module__": module}
+    """The type of a name such as `LongTensor`, `cuda.LongTensor` or `sparse.LongTensor`."""
+    path, _, own = name.rpartition(".")
+    is_sparse = path == "sparse"
+    members = {
+        "dtype": _DTYPES[own],
+        "layout": metadata.layout.sparse_coo if is_sparse else metadata.layout.strided,
+        "_backend": HOST if is_sparse else path or HOST,
+        "__module__": f"rushlight.{path}".removesuffix("."),
+    }
     return TensorType(own, (), members)
+
+
+def _sparse(kind: TensorType, *data: Any, device: DeviceLike) -> Tensor:
+    """From indices, values and perhaps a shape, or of zeros. The values keep their own dtype."""
+    if data and isinstance(data[0], core.Tensor):
+        return construction.sparse_coo_tensor(*data, device=device)
+    size = factories.shape_of(kind.__name__, data or (0,), None)
+    return construction.sparse_coo_tensor(size=size, dtype=kind.dtype, device=device)
 
 
 def _constructed(
@@ -95,7 +114,7 @@ def _constructed(
                 f"{source.device}; convert it with to()"
             )
         return source.view(source._shape)
-    if not isinstance(source, Sequence | np.ndarray):
+    if not isinstance(source, Sequence) and not factories.is_like_array(source):
         raise TypeError(f"the data must be a sequence, not a {type(source).__name__}; use tensor()")
     return factories.as_tensor(source, dtype, place)
 
@@ -128,8 +147,19 @@ def type_(
     if isinstance(dtype, dtypes.dtype):
         return input.to(dtype)
     wanted = _meant(dtype)
+    if wanted.is_sparse and not input.is_sparse:
+        raise RuntimeError("type: cannot make a dense tensor sparse; use to_sparse()")
     stays = input.device.type == wanted._backend
     return input.to(input.device if stays else wanted._backend, wanted.dtype)
+
+
+def typename(obj: object, /) -> str:
+    """A tensor's `type()`, or the full name of a class, a function or any other object's class."""
+    if isinstance(obj, core.Tensor):
+        return str(type_(obj))
+    name = getattr(obj, "__qualname__", type(obj).__qualname__)
+    module = getattr(obj, "__module__", None)
+    return name if module in (None, "builtins") else f"{module}.{name}"
 
 
 def _meant(given: object) -> TensorType:

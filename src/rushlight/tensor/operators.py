@@ -26,3 +26,12 @@ def reflected(function: Callable[[Any, Any], Tensor]) -> _Operator:
         return function(other, self) if promotion.is_operand(other) else NotImplemented
 
     return operator
+
+
+def between_tensors(function: Callable[[Any, Any], Tensor]) -> _Operator:
+    """Declines an array too, which leaves the expression to NumPy."""
+
+    def operator(self: Tensor, other: Any) -> Any:
+        return function(self, other) if isinstance(other, core.Tensor) else NotImplemented
+
+    return operator

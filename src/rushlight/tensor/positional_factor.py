@@ -5,23 +5,31 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from rushlight.errors import user_stack_level
+
 _Op = TypeVar("_Op", bound=Callable[..., Any])
 
 
-def accepted(op: _Op, keyword: str, tensors: int) -> _Op:
-    """An op of so many tensors, which also takes `keyword` by position after the first."""
+def accepted(op: _Op, keywords: str, tensors: int) -> _Op:
+    """An op of so many tensors, which also takes these keywords by position after the first."""
+    names = keywords.split()
+    count = len(names)
 
     @functools.wraps(op)
-    def either(*args: Any, **keywords: Any) -> Any:
-        if len(args) != tensors + 1 or keyword in keywords or not _fits(*args[1:]):
-            return op(*args, **keywords)
-        input, factor, *others = args
-        message = f"{op.__name__}: a factor before the tensors is deprecated; pass it as {keyword}="
-        warnings.warn(message, stacklevel=2)
-        return op(input, *others, **keywords, **{keyword: factor})
+    def either(*args: Any, **given: Any) -> Any:
+        if len(args) != tensors + count:
+            return op(*args, **given)
+        factors, others = args[1 : count + 1], args[count + 1 :]
+        if not given.keys().isdisjoint(names) or not _fits(factors, others):
+            return op(*args, **given)
+        remedy = " and ".join(f"{name}=" for name in names)
+        message = f"{op.__name__}: a factor before the tensors is deprecated; pass it as {remedy}"
+        warnings.warn(message, stacklevel=user_stack_level())
+        return op(args[0], *others, **given, **dict(zip(names, factors, strict=True)))
 
     return cast(_Op, either)
 
 
-def _fits(factor: Any, *others: Any) -> bool:
-    return not getattr(factor, "shape", ()) and all(hasattr(each, "_storage") for each in others)
+def _fits(factors: tuple[Any, ...], tensors: tuple[Any, ...]) -> bool:
+    are_numbers = not any(getattr(each, "shape", ()) for each in factors)
+    return are_numbers and all(hasattr(each, "_storage") for each in tensors)

@@ -3,13 +3,14 @@
 from rushlight.tensor import (
     contraction as _contraction,
     in_place as _in_place,
+    positional_factor as _factor,
     products as _products,
 )
 from rushlight.tensor.autocasting import narrowed as _narrowed
 from rushlight.tensor.calling import public as _public
 from rushlight.tensor.contraction import inner as inner
 from rushlight.tensor.distances import cdist as cdist
-from rushlight.tensor.operators import forward as _forward, reflected as _reflected
+from rushlight.tensor.operators import between_tensors as _between_tensors, reflected as _reflected
 from rushlight.tensor.products import (
     addmv as addmv,
     addr as addr,
@@ -44,17 +45,17 @@ class _Methods:
     kron = _products.kron
     cross = _public(_products.cross)
 
-    addmm = addmm
+    addmm = _factor.accepted(addmm, "beta alpha", 3)
     addmv = _products.addmv
     addr = _products.addr
     addbmm = addbmm
     baddbmm = baddbmm
 
-    addmm_ = _in_place.variant(_products.addmm)
+    addmm_ = _factor.accepted(_in_place.variant(_products.addmm), "beta alpha", 3)
     addmv_ = _in_place.variant(_products.addmv)
     addr_ = _in_place.variant(_products.addr)
     addbmm_ = _in_place.variant(_products.addbmm)
     baddbmm_ = _in_place.variant(_products.baddbmm)
 
-    __matmul__ = _forward(matmul)
+    __matmul__ = _between_tensors(matmul)
     __rmatmul__ = _reflected(matmul)

@@ -4,6 +4,7 @@ from rushlight.tensor import (
     distributions as _distributions,
     factories as _factories,
     legacy as _legacy,
+    older as _older,
     random as _random,
     strided_factories as _strided,
 )
@@ -42,6 +43,10 @@ from rushlight.tensor.generators import (
 )
 from rushlight.tensor.legacy import (
     set_default_tensor_type as set_default_tensor_type,
+    typename as typename,
+)
+from rushlight.tensor.older import (
+    range as range,
 )
 from rushlight.tensor.random import (
     bernoulli as bernoulli,
@@ -92,6 +97,9 @@ class _Methods:
     new_tensor = _public(_factories.new_tensor)
     new = _legacy.new
     type = _legacy.type_
+    apply_ = _older.apply_
+    resize = _older.resize
+    set_ = _older.set_
 
     uniform_ = _random.uniform_
     normal_ = _random.normal_

@@ -7,9 +7,9 @@ from urllib.parse import urljoin
 import numpy as np
 
 from rushlight.graph.primitive import Array
+from rushlight.io._download import Checksum, fetch
 from rushlight.io._idx import IdxError, find_idx_files, read_idx
 from rushlight.tensor import Tensor, dispatch, exchange
-from rushlight.vision._download import Checksum, fetch
 from rushlight.vision.datasets.utils import extract_archive
 from rushlight.vision.datasets.vision import Location, Step, VisionDataset, from_array
 

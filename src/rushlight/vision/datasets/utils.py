@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from rushlight import _lazy
-from rushlight.vision._download import Checksum, fetch
+from rushlight.io._download import Checksum, fetch
 from rushlight.vision.datasets.vision import Location
 
 __all__ = [

@@ -2,24 +2,26 @@
 
 import enum
 import functools
-import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from PIL.Image import Image
 
-from rushlight import serialization
+from rushlight import hub, serialization
 from rushlight.errors import suggestion
+from rushlight.io._download import Checksum, fetch, is_intact
+from rushlight.nn import Module
 from rushlight.settings import settings
 from rushlight.tensor import Tensor
-from rushlight.vision._download import Checksum, fetch, is_intact
 from rushlight.vision.transforms import functional as F
 from rushlight.vision.transforms._base import Transform
 
 MIRROR = "https://download.pytorch.org/models/"
+
+_Model = TypeVar("_Model", bound=Module)
 
 
 class ImageClassification(Transform):
@@ -95,7 +97,7 @@ class WeightsEnum(enum.Enum):
         name = self.value.filename
         checksum = Checksum("sha256", Path(name).stem.rpartition("-")[2])
         with tempfile.TemporaryDirectory() as scratch:
-            path = _pytorch_cache() / name
+            path = Path(hub.get_dir(), "checkpoints", name)
             if not is_intact(path, checksum):
                 path = Path(settings.cache_dir or scratch, "weights", name)
                 fetch([self.url], path, checksum, announce=progress)
@@ -105,6 +107,29 @@ class WeightsEnum(enum.Enum):
         return f"{type(self).__name__}.{self.name}"
 
 
-def _pytorch_cache() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
-    return Path(os.environ.get("TORCH_HOME") or usual, "hub", "checkpoints").expanduser()
+Weights = WeightsEnum | str | bool | None
+
+
+def built(
+    published: type[WeightsEnum],
+    weights: Weights,
+    progress: bool,
+    make: Callable[..., _Model],
+    *structure: Any,
+    pretrained: bool = False,
+    **options: Any,
+) -> _Model:
+    """`make(*structure, **options)`, with the weights that a model's function was asked for."""
+    if weights is True or (pretrained and weights is None):
+        weights = "IMAGENET1K_V1"
+    chosen = published.verify(weights or None)
+    if chosen is None:
+        return make(*structure, **options)
+    if options.get("num_classes", 1000) != 1000:
+        raise ValueError(
+            f"{chosen!r} has 1000 classes, not {options['num_classes']}; load it, and then replace "
+            "the model's last layer"
+        )
+    state, model = chosen.get_state_dict(progress), make(*structure, **options)
+    model.load_state_dict(state)
+    return model

@@ -16,7 +16,7 @@ from rushlight.vision.models._residual import (
     conv1x1 as conv1x1,
     conv3x3 as conv3x3,
 )
-from rushlight.vision.models._weights import Published, WeightsEnum
+from rushlight.vision.models._weights import Published, Weights, WeightsEnum, built
 
 __all__ = [
     "ResNeXt50_32X4D_Weights",
@@ -42,8 +42,6 @@ __all__ = [
     "wide_resnet101_2",
 ]
 __getattr__ = _lazy.submodules(__name__)
-
-_Weights = WeightsEnum | str | bool | None
 
 
 class ResNet18_Weights(WeightsEnum):
@@ -103,81 +101,66 @@ class Wide_ResNet101_2_Weights(WeightsEnum):
     DEFAULT = IMAGENET1K_V2
 
 
-def _built(
-    published: type[WeightsEnum],
-    weights: _Weights,
-    progress: bool,
-    block: type[BasicBlock | Bottleneck],
-    layers: list[int],
-    *,
-    pretrained: bool = False,
-    **options: Any,
-) -> ResNet:
-    if weights is True or (pretrained and weights is None):
-        weights = "IMAGENET1K_V1"
-    chosen = published.verify(weights or None)
-    if chosen is None:
-        return ResNet(block, layers, **options)
-    if options.get("num_classes", 1000) != 1000:
-        raise ValueError(
-            f"{chosen!r} has 1000 classes, not {options['num_classes']}; load it, and then replace "
-            "the model's fc"
-        )
-    state, model = chosen.get_state_dict(progress), ResNet(block, layers, **options)
-    model.load_state_dict(state)
-    return model
-
-
-def resnet18(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnet18(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """18 layers."""
-    return _built(ResNet18_Weights, weights, progress, BasicBlock, [2, 2, 2, 2], **kwargs)
+    return built(ResNet18_Weights, weights, progress, ResNet, BasicBlock, [2, 2, 2, 2], **kwargs)
 
 
-def resnet34(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnet34(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """34 layers."""
-    return _built(ResNet34_Weights, weights, progress, BasicBlock, [3, 4, 6, 3], **kwargs)
+    return built(ResNet34_Weights, weights, progress, ResNet, BasicBlock, [3, 4, 6, 3], **kwargs)
 
 
-def resnet50(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnet50(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """50 layers."""
-    return _built(ResNet50_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+    return built(ResNet50_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 6, 3], **kwargs)
 
 
-def resnet101(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnet101(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """101 layers."""
-    return _built(ResNet101_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+    return built(ResNet101_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 23, 3], **kwargs)
 
 
-def resnet152(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnet152(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """152 layers."""
-    return _built(ResNet152_Weights, weights, progress, Bottleneck, [3, 8, 36, 3], **kwargs)
+    return built(ResNet152_Weights, weights, progress, ResNet, Bottleneck, [3, 8, 36, 3], **kwargs)
 
 
-def resnext50_32x4d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnext50_32x4d(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """50 layers, whose 3×3 convolutions have 32 groups that start 4 channels wide."""
     kwargs |= {"groups": 32, "width_per_group": 4}
-    return _built(ResNeXt50_32X4D_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+    return built(
+        ResNeXt50_32X4D_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 6, 3], **kwargs
+    )
 
 
-def resnext101_32x8d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnext101_32x8d(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """101 layers, with 32 groups that start 8 channels wide."""
     kwargs |= {"groups": 32, "width_per_group": 8}
-    return _built(ResNeXt101_32X8D_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+    return built(
+        ResNeXt101_32X8D_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 23, 3], **kwargs
+    )
 
 
-def resnext101_64x4d(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def resnext101_64x4d(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """101 layers, with 64 groups that start 4 channels wide."""
     kwargs |= {"groups": 64, "width_per_group": 4}
-    return _built(ResNeXt101_64X4D_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+    return built(
+        ResNeXt101_64X4D_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 23, 3], **kwargs
+    )
 
 
-def wide_resnet50_2(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def wide_resnet50_2(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """50 layers, with bottlenecks twice as wide."""
     kwargs |= {"width_per_group": 128}
-    return _built(Wide_ResNet50_2_Weights, weights, progress, Bottleneck, [3, 4, 6, 3], **kwargs)
+    return built(
+        Wide_ResNet50_2_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 6, 3], **kwargs
+    )
 
 
-def wide_resnet101_2(weights: _Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
+def wide_resnet101_2(weights: Weights = None, progress: bool = True, **kwargs: Any) -> ResNet:
     """101 layers, with bottlenecks twice as wide."""
     kwargs |= {"width_per_group": 128}
-    return _built(Wide_ResNet101_2_Weights, weights, progress, Bottleneck, [3, 4, 23, 3], **kwargs)
+    return built(
+        Wide_ResNet101_2_Weights, weights, progress, ResNet, Bottleneck, [3, 4, 23, 3], **kwargs
+    )

@@ -47,11 +47,12 @@ def fetch(
     *,
     announce: bool = True,
     redirects: int = 3,
+    again: bool = False,
 ) -> None:
-    """Try each address in turn, unless the file is there already."""
+    """Try each address in turn, unless the file is there already and not wanted `again`."""
     from http.client import HTTPException
 
-    if is_intact(path, checksum):
+    if not again and is_intact(path, checksum):
         return None
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
