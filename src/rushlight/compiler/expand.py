@@ -66,7 +66,7 @@ class Graph:
 
     def needed(self, outputs: Iterable[Term]) -> list[Term]:
         """The terms that the outputs and the guards depend on, in order."""
-        live = {*outputs, *(term for term in self.terms if term.op is GUARD)}
+        live = {*outputs, *(term for term in self.terms if term.op is GUARD or term.op.has_effect)}
         for term in reversed(self.terms):
             if term in live:
                 live.update(term.operands)

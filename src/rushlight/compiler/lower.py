@@ -8,6 +8,7 @@ from typing import Any, cast
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.expand import Graph, Term
 from rushlight.compiler.layout import inherited_order
+from rushlight.compiler.overlap import overlapped
 from rushlight.compiler.refs import Buffer, Ref, Space, literal
 from rushlight.compiler.strategy import Strategy
 from rushlight.compiler.tasks import HostStep
@@ -30,7 +31,7 @@ class Lowering:
         self._last_readers: dict[Term, Term | None] = {}
 
     def run(self, graph: Graph, given: Mapping[Term, Ref], outputs: Sequence[Term]) -> list[Ref]:
-        terms = graph.needed(outputs)
+        terms = overlapped(graph.needed(outputs))
         for term in terms:
             is_view = term.op.is_view and term.operands
             self._roots[term] = self._roots[term.operands[0]] if is_view else term

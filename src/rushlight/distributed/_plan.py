@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 Role = Literal["trainer", "dense", "sparse"]
 
+MISSING = "distributed training needs MPI: pip install 'rushlight[distributed]'"
+
 _RANKS = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK")
 
 
@@ -62,6 +64,18 @@ def launcher_rank() -> int | None:
 
 def launcher_size() -> int | None:
     return _first_of("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def describe(rank: int, role: Role, machine: str) -> str:
+    return f"rank {rank} ({role if role == 'trainer' else f'{role} server'} on {machine})"
+
+
+def local_place() -> tuple[int, int]:
+    """This rank's number among those on its machine, and how many they are."""
+    rank = _first_of("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID") or 0
+    size = _first_of("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    nodes = _first_of("SLURM_STEP_NUM_NODES") or 1
+    return rank, size or -(-(launcher_size() or 1) // nodes)
 
 
 def _first_of(*names: str) -> int | None:

@@ -12,7 +12,15 @@ import threading
 from typing import Any
 
 from rushlight.distributed._group import Group, Message
-from rushlight.distributed._plan import Plan, Role, launched, launcher_rank, launcher_size
+from rushlight.distributed._plan import (
+    MISSING,
+    Plan,
+    Role,
+    describe,
+    launched,
+    launcher_rank,
+    launcher_size,
+)
 from rushlight.distributed._requests import Request, progress
 from rushlight.distributed._watch import RankFailure, Watch, abandon
 
@@ -27,8 +35,6 @@ __all__ = [
     "launched",
     "world",
 ]
-
-MISSING = "distributed training needs MPI: pip install 'rushlight[distributed]'"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +75,7 @@ class World:
 
 
 _world: World | None = None
+_status = 0
 
 
 def world() -> World:
@@ -84,8 +91,10 @@ def world() -> World:
     return _world
 
 
-def describe(rank: int, role: Role, machine: str) -> str:
-    return f"rank {rank} ({role if role == 'trainer' else f'{role} server'} on {machine})"
+def leave_without_waiting(status: int) -> None:
+    """This rank has failed. Other exit handlers still run, but the other ranks are not awaited."""
+    global _status
+    _status = status
 
 
 def _joined(plan: Plan) -> World:
@@ -142,6 +151,8 @@ def _leave(watch: Watch, process: int) -> None:
 
     if os.getpid() != process:
         return
+    if _status:
+        abandon(status=_status)
     if hasattr(sys, "last_value"):  # an exception has ended the program, and has been shown
         abandon(f"{watch.names[MPI.COMM_WORLD.Get_rank()]} failed: {sys.last_value!r}")
     sys.stdout.flush()

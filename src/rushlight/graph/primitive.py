@@ -88,6 +88,8 @@ class Primitive:
     is_view: bool = False
     #: Its result is its first operand with a part changed. The reference changes that in place.
     is_update: bool = False
+    #: Other processes depend on its running, even if nothing here needs its results.
+    has_effect: bool = False
     #: On complex values `gradient` is called as it is. Otherwise it is taken to multiply by a
     #: complex derivative, and is called between two conjugations.
     conjugates: bool = False

@@ -173,7 +173,7 @@ def pruned(program: Program) -> Program:
     first = len(program.inputs)
     live = {*range(first), *program.outputs}
     for n, (step, operands) in reversed(list(enumerate(program.steps, first))):
-        if n in live or step.op is GUARD:
+        if n in live or step.op is GUARD or step.op.has_effect:
             live.update((n, *operands))
     renumbered = dict(zip(sorted(live), count())).__getitem__
     steps = [

@@ -1,0 +1,1 @@
+"""Start a job under mpiexec, watch over it, and leave nothing behind."""
