@@ -66,3 +66,12 @@ def test_strangers_get_the_mean_rating(tmp_path):
     rows = trainer.predict(written(tmp_path / "b.csv", [["item", "user"], ["new", "007"]]))
     mean = sum(float(each[3]) for each in table()[1:]) / 120
     assert rows == [{"user": "007", "item": "new", "prediction": pytest.approx(mean)}]
+
+
+@pytest.mark.parametrize("spelling", ["TEA", "tea.", "\uff54ea"])
+def test_categories_that_look_alike_are_reported(spelling, tmp_path, capsys):
+    rows = table()
+    rows[5][1] = spelling
+    data = written(tmp_path / "a.csv", rows)
+    Trainer("mlp", data=data, target="kind", num_passes=1, validation_split=0).train()
+    assert f"count as different: 'tea', {spelling!r}" in "".join(capsys.readouterr())

@@ -57,7 +57,10 @@ class Categorical(NamedTuple):
         return len(self.categories)
 
     def describe(self) -> str:
-        return f"{self.width:,} categories ({_base.listed(self.categories, 4)})"
+        alike = Vocabulary(self.categories).lookalikes()
+        warning = f"; these look alike but count as different: {_base.listed(alike, 4)}"
+        found = f"{self.width:,} categories ({_base.listed(self.categories, 4)})"
+        return found + warning if alike else found
 
     def write(self, texts: Sequence[str], block: Array) -> list[str]:
         """Gives the values that it does not know."""

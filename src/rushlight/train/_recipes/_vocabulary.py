@@ -58,4 +58,4 @@ def _exactly(name: str) -> str:
 def _loosely(name: str) -> str:
     name = _exactly(name)
     number = _numbers.plain(name, ".") or _numbers.plain(name, ",")
-    return number or " ".join(name.casefold().split())
+    return number or " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
