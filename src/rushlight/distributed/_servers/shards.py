@@ -1,0 +1,184 @@
+"""A state as one safetensors file for each process, and an index of whose rows lie where."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rushlight import dtypes
+from rushlight.distributed._servers import placement, state
+from rushlight.distributed._servers.state import Flat, Lazy, State
+from rushlight.graph.primitive import Array, Shape
+from rushlight.io import FormatError, _safetensors
+from rushlight.io._atomic import replacing
+from rushlight.utils.data import _plain
+
+FORMAT, VERSION, INDEX = "rushlight shards", 1, "shards.json"
+
+_LARGEST_INDEX = 1 << 28
+
+
+class ShardError(ValueError):
+    """The files are not those that were written."""
+
+
+class Piece(NamedTuple):
+    file: str
+    #: What the file calls it.
+    key: str
+    rows: range
+
+
+class Stored(NamedTuple):
+    """Stands for a tensor in the flat state that an index holds."""
+
+    shape: Shape
+    dtype: dtypes.dtype
+    pieces: Sequence[Piece]
+
+
+def write_shard(path: Path, arrays: Mapping[str, Array]) -> str:
+    """Returns its checksum."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        _safetensors.write(file, arrays)
+    return _digest(path)
+
+
+def write_index(folder: Path, flat: Flat, digests: Mapping[str, str]) -> None:
+    """This comes last, so a folder that has an index is whole."""
+    body = {"files": dict(digests), "state": {key: _entry(each) for key, each in flat.items()}}
+    index = {"format": FORMAT, "version": VERSION, "sha256": _seal(body), **body}
+    with replacing(folder / INDEX) as file:
+        file.write(json.dumps(index).encode())
+
+
+def _entry(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Stored):
+        return {"value": _plain.encode(value)}
+    pieces = [[file, key, *placement.as_list(rows)] for file, key, rows in value.pieces]
+    return {"shape": list(value.shape), "dtype": value.dtype.name, "pieces": pieces}
+
+
+class Shards:
+    """A saved state. Each file is checked, and mapped into memory, when it is first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._opened = folder, dict[str, dict[str, Array]]()
+        body = self._read_index()
+        try:
+            self._digests = dict(body["files"])
+            self._entries = {key: self._parsed(each) for key, each in body["state"].items()}
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise self._damage(f"{INDEX} does not describe a state") from None
+
+    def flat(self) -> Flat:
+        return {
+            key: Lazy(x.shape, x.dtype, functools.partial(self._read, x))
+            if isinstance(x, Stored)
+            else x
+            for key, x in self._entries.items()
+        }
+
+    def check(self, keys: Iterable[str] | None = None) -> None:
+        """Raise now if reading these tensors, by default all, would."""
+        for key in self._entries if keys is None else keys:
+            if isinstance(stored := self._entries[key], Stored):
+                for piece in stored.pieces:
+                    self._array(stored, piece)
+
+    def _read(self, stored: Stored, rows: range) -> Array:
+        found = [(piece, placement.find(rows, piece.rows)) for piece in stored.pieces]
+        parts = [(x.sought, self._array(stored, piece)[x.held]) for piece, x in found]
+        result = np.empty((len(rows), *stored.shape[1:]), stored.dtype.numpy)
+        covered = np.zeros(len(rows), bool)
+        for places, part in parts:
+            result[places], covered[places] = part, True
+        if not covered.all():
+            raise self._damage(f"no file has row {rows[covered.argmin()]} of a tensor")
+        return result
+
+    def _array(self, stored: Stored, piece: Piece) -> Array:
+        array = self._file(piece.file).get(piece.key)
+        shape = (len(piece.rows), *stored.shape[1:])
+        if array is None or array.shape != shape or array.dtype != stored.dtype.numpy:
+            raise self._damage(f"{piece.file} lacks {piece.key!r} as {INDEX} describes it")
+        return array
+
+    def _file(self, name: str) -> dict[str, Array]:
+        if name not in self._opened:
+            path = self._folder / name
+            if not path.is_file():
+                raise self._damage(f"it lacks {name}")
+            if _digest(path) != self._digests[name]:
+                raise self._damage(f"{name} does not match its checksum")
+            try:
+                with path.open("rb") as file:
+                    self._opened[name] = _safetensors.read(file, mmap=True)
+            except FormatError as error:
+                raise self._damage(f"{name}: {error}") from None
+        return self._opened[name]
+
+    def _parsed(self, entry: Any) -> Any:
+        if "value" in entry:
+            return _plain.decode(entry["value"])
+        shape = tuple(entry["shape"])
+        pieces = [Piece(file, key, range(*rows)) for file, key, *rows in entry["pieces"]]
+        is_sound = (
+            all(type(size) is int and size >= 0 for size in shape)
+            and pieces
+            and sum(len(x.rows) for x in pieces) == placement.as_rows(shape)[0]
+            and all(x.file in self._digests and Path(x.file).name == x.file for x in pieces)
+        )
+        if not is_sound:
+            raise ValueError
+        return Stored(shape, dtypes._BY_NAME[entry["dtype"]], pieces)
+
+    def _read_index(self) -> Any:
+        path = self._folder / INDEX
+        if not path.is_file():
+            raise self._damage(f"it lacks {INDEX}")
+        try:
+            index = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_INDEX else None
+        except (ValueError, RecursionError):
+            index = None
+        match index:
+            case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
+                raise ValueError(
+                    f"{self._folder} holds {FORMAT} of version {version}, and this release reads "
+                    f"up to version {VERSION}; upgrade Rushlight"
+                )
+            case {"format": name, "version": version, "sha256": seal, "files": a, "state": b}:
+                if (name, version, seal) == (FORMAT, VERSION, _seal({"files": a, "state": b})):
+                    return index
+        raise self._damage(f"{INDEX} is cut short or altered")
+
+    def _damage(self, reason: str) -> ShardError:
+        return ShardError(f"{self._folder} is damaged: {reason}")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _seal(body: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
+
+
+def verify(folder: Path) -> None:
+    """Raise `ShardError` unless every file is as it was written. No tensor is loaded."""
+    Shards(folder).check()
+
+
+def assemble(folder: Path) -> State:
+    """The ordinary `state_dict`s of the model and its optimizers, whole. It needs no MPI."""
+    shards = Shards(folder)
+    shards.check()
+    return state.nested(shards.flat())
