@@ -104,4 +104,7 @@ def main():
 
 
 if __name__ == "__main__":
-    _rank(*map(int, sys.argv[1:])) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        _rank(*map(int, sys.argv[1:]))
+    else:
+        main()

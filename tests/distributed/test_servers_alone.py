@@ -150,6 +150,15 @@ def test_shards_are_plain_safetensors_and_assemble_without_mpi(saved):
     subprocess.run([sys.executable, "-c", code, saved], check=True, timeout=120)
 
 
+def test_only_the_files_that_have_the_rows_are_read(saved):
+    (saved / "server-0.safetensors").unlink()
+    opened, rows = shards.Shards(saved), range(1, 5, 2)
+    opened.check({"model/a/b": rows})
+    assert opened.flat()["model/a/b"].read(rows).tolist() == [[2, 3], [6, 7]]
+    with pytest.raises(ShardError, match="lacks server-0"):
+        opened.check({"model/a/b": range(1, 5, 3)})
+
+
 def test_any_damage_is_found(saved):
     draw = random.Random(0)
     for path in sorted(saved.iterdir()):

@@ -463,6 +463,27 @@ def tied_frozen_and_outside_parameters_work(_):
 
 
 @check
+def other_dtypes_work_and_a_server_without_rows_counts_the_step(folder):
+    def made():
+        rl.manual_seed(0)
+        return nn.Sequential(nn.Embedding(6, 4, sparse=True), nn.Linear(4, 3)).to(dtype)
+
+    def run(optimizer):
+        for ids in [0, 2], [1, 3]:  # those of one sparse server, then those of the other
+            optimizer.zero_grad()
+            model(rl.tensor(ids)).square().sum().backward()
+            optimizer.step()
+
+    for dtype, tolerance in (rl.float64, 1e-12), (rl.bfloat16, 1e-2):  # noqa: B007
+        run((optimizers := adagrad(model := made()))[0])
+        expected = state_of(model, optimizers)
+        with session(model := made(), adagrad, (1, 2)) as remote:
+            run(remote.optimizers[0])
+            remote.save(folder / dtype.name)
+        assert_same(assemble(folder / dtype.name), expected, tolerance)
+
+
+@check
 def traffic_does_not_grow_with_a_table(_):
     traffic = []
     for rows in 1000, 20_000:

@@ -107,10 +107,10 @@ class Archive:
         installs = {r: command("install", singles=_plain.encode(x)) for r, x in singles.items()}
         ask, path = self._channel.ask, folder and str(folder.absolute())
         if path:
-            ask({rank: command("check", folder=path, keys=own) for rank, own in rows.items()})
+            ask({rank: command("open", folder=path, keys=own) for rank, own in rows.items()})
         ask(dict.fromkeys(self._servers, command("clear")))
         if path:
-            ask({rank: command("load", folder=path, keys=own) for rank, own in rows.items()})
+            ask(dict.fromkeys(self._servers, command("load")))
         else:
             for key in dict.fromkeys(key for own in rows.values() for key in own):
                 self._upload(key, flat[key], owners[key])

@@ -60,6 +60,11 @@ def find(ids: Array | range, rows: range) -> Found:
     return Found(sought, places[sought])
 
 
+def may_meet(a: range, b: range) -> bool:
+    is_in_phase = (a.start - b.start) % math.gcd(a.step, b.step) == 0
+    return is_in_phase and a.start < b.stop and b.start < a.stop
+
+
 def as_slice(rows: range) -> slice:
     return slice(rows.start, rows.stop, rows.step)
 

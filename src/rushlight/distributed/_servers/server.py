@@ -114,14 +114,14 @@ class _Server:
                 return Message(self._described(path))
             case {"do": "read", "key": key, "start": start, "stop": stop}:
                 return Message({}, {"rows": store.flat()[key][start:stop]})
-            case {"do": "check", "folder": folder, "keys": keys}:
-                shards.Shards(Path(folder)).check(keys)
+            case {"do": "open", "folder": folder, "keys": keys}:
+                store.open(Path(folder), keys)
             case {"do": "clear"}:
                 store.clear()
             case {"do": "write", "key": key, "start": start}:
                 store.write(key, start, message.arrays["rows"])
-            case {"do": "load", "folder": folder, "keys": keys}:
-                store.load(Path(folder), keys)
+            case {"do": "load"}:
+                store.load()
             case {"do": "install", "singles": singles}:
                 store.install(_plain.decode(singles))
                 self._outdate(store.parts)

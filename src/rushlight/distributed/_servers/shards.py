@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,20 +86,22 @@ class Shards:
             for key, x in self._entries.items()
         }
 
-    def check(self, keys: Iterable[str] | None = None) -> None:
-        """Raise now if reading these tensors, by default all, would."""
-        for key in self._entries if keys is None else keys:
-            if isinstance(stored := self._entries[key], Stored):
-                for piece in stored.pieces:
+    def check(self, rows: Mapping[str, range] | None = None) -> None:
+        """Raise now if reading these rows of these tensors, by default everything, would."""
+        for name in self._digests if rows is None else ():
+            self._file(name)
+        for key in self._entries if rows is None else rows:
+            for piece in stored.pieces if isinstance(stored := self._entries[key], Stored) else ():
+                if rows is None or placement.may_meet(rows[key], piece.rows):
                     self._array(stored, piece)
 
     def _read(self, stored: Stored, rows: range) -> Array:
-        found = [(piece, placement.find(rows, piece.rows)) for piece in stored.pieces]
-        parts = [(x.sought, self._array(stored, piece)[x.held]) for piece, x in found]
         result = np.empty((len(rows), *stored.shape[1:]), stored.dtype.numpy)
         covered = np.zeros(len(rows), bool)
-        for places, part in parts:
-            result[places], covered[places] = part, True
+        for piece in stored.pieces:
+            if placement.may_meet(rows, piece.rows):
+                sought, held = placement.find(rows, piece.rows)
+                result[sought], covered[sought] = self._array(stored, piece)[held], True
         if not covered.all():
             raise self._damage(f"no file has row {rows[covered.argmin()]} of a tensor")
         return result
@@ -114,7 +116,7 @@ class Shards:
     def _file(self, name: str) -> dict[str, Array]:
         if name not in self._opened:
             path = self._folder / name
-            if not path.is_file():
+            if path.name != name or not path.is_file():
                 raise self._damage(f"it lacks {name}")
             if _digest(path) != self._digests[name]:
                 raise self._damage(f"{name} does not match its checksum")
@@ -134,7 +136,7 @@ class Shards:
             all(type(size) is int and size >= 0 for size in shape)
             and pieces
             and sum(len(x.rows) for x in pieces) == placement.as_rows(shape)[0]
-            and all(x.file in self._digests and Path(x.file).name == x.file for x in pieces)
+            and all(x.file in self._digests and x.rows.step > 0 for x in pieces)
         )
         if not is_sound:
             raise ValueError

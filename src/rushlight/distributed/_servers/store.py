@@ -55,6 +55,7 @@ class Store:
         self._owners = {each.slots: key for key, each in self.parts.items()}
         self._described, self._optimizers = optimizers, list[Optimizer]()
         self._staged: dict[str, Array] = {}
+        self._opened: dict[str, Lazy] = {}
 
     def owner(self, key: str) -> str:
         """The key of the parameter that a weight or a part of a state belongs to."""
@@ -104,12 +105,19 @@ class Store:
             self._staged[key] = part.blank(len(part.rows))
         self._staged[key][start : start + len(rows)] = rows
 
-    def load(self, folder: Path, keys: Sequence[str]) -> None:
-        saved = shards.Shards(folder).flat()
-        for key in keys:
+    def open(self, folder: Path, keys: Sequence[str]) -> None:
+        """Check the files that have this server's rows of some tensors, for `load`."""
+        saved = shards.Shards(folder)
+        saved.check({key: self.parts[self.owner(key)].rows for key in keys})
+        flat = saved.flat()
+        self._opened = {key: flat[key] for key in keys}
+
+    def load(self) -> None:
+        opened, self._opened = self._opened, {}
+        for key, values in opened.items():
             part = self.parts[self.owner(key)]
             for run in placement.chunks(part.rows, part.shape):
-                self.write(key, part.rows.index(run[0]), saved[key].read(run))
+                self.write(key, part.rows.index(run[0]), values.read(run))
 
     def install(self, singles: Flat) -> None:
         """Take over what has been written, and the state that has no rows."""
