@@ -25,6 +25,7 @@ from rushlight.distributed._servers import (
 from rushlight.distributed._servers.gradients import Gradient
 from rushlight.distributed._servers.messages import Message
 from rushlight.distributed._servers.shards import Piece, Stored
+from rushlight.io import _sealed
 
 
 def test_every_row_has_one_server_and_the_loads_are_even():
@@ -189,8 +190,8 @@ def test_any_damage_is_found(saved):
 def test_an_index_that_does_not_describe_its_files_is_refused(saved, change):
     index = json.loads((saved / INDEX).read_text())
     index["state"]["model/a/b"] |= change
-    index["sha256"] = shards._seal({"files": index["files"], "state": index["state"]})
-    (saved / INDEX).write_text(json.dumps(index))
+    body = {"files": index["files"], "state": index["state"]}
+    _sealed.write(saved / INDEX, shards.FORMAT, shards.VERSION, body)
     with pytest.raises(ShardError):
         assemble(saved)
 

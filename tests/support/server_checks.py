@@ -474,7 +474,7 @@ def other_dtypes_work_and_a_server_without_rows_counts_the_step(folder):
             model(rl.tensor(ids)).square().sum().backward()
             optimizer.step()
 
-    for dtype, tolerance in (rl.float64, 1e-12), (rl.bfloat16, 1e-2):  # noqa: B007
+    for dtype, tolerance in (rl.float64, 1e-12), (rl.bfloat16, 1e-2):
         run((optimizers := adagrad(model := made()))[0])
         expected = state_of(model, optimizers)
         with session(model := made(), adagrad, (1, 2)) as remote:

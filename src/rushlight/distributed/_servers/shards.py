@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,13 +13,11 @@ from rushlight import dtypes
 from rushlight.distributed._servers import placement, state
 from rushlight.distributed._servers.state import Flat, Lazy, State
 from rushlight.graph.primitive import Array, Shape
-from rushlight.io import FormatError, _safetensors
+from rushlight.io import FormatError, _safetensors, _sealed
 from rushlight.io._atomic import replacing
 from rushlight.utils.data import _plain
 
-FORMAT, VERSION, INDEX = "rushlight shards", 1, "shards.json"
-
-_LARGEST_INDEX = 1 << 28
+FORMAT, VERSION, INDEX = "rushlight sharded state", 1, "shards.json"
 
 
 class ShardError(ValueError):
@@ -48,15 +44,13 @@ def write_shard(path: Path, arrays: Mapping[str, Array]) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         _safetensors.write(file, arrays)
-    return _digest(path)
+    return _sealed.digest(path)
 
 
 def write_index(folder: Path, flat: Flat, digests: Mapping[str, str]) -> None:
     """This comes last, so a folder that has an index is whole."""
     body = {"files": dict(digests), "state": {key: _entry(each) for key, each in flat.items()}}
-    index = {"format": FORMAT, "version": VERSION, "sha256": _seal(body), **body}
-    with replacing(folder / INDEX) as file:
-        file.write(json.dumps(index).encode())
+    _sealed.write(folder / INDEX, FORMAT, VERSION, body)
 
 
 def _entry(value: Any) -> dict[str, Any]:
@@ -118,7 +112,7 @@ class Shards:
             path = self._folder / name
             if path.name != name or not path.is_file():
                 raise self._damage(f"it lacks {name}")
-            if _digest(path) != self._digests[name]:
+            if _sealed.digest(path) != self._digests[name]:
                 raise self._damage(f"{name} does not match its checksum")
             try:
                 with path.open("rb") as file:
@@ -146,32 +140,12 @@ class Shards:
         path = self._folder / INDEX
         if not path.is_file():
             raise self._damage(f"it lacks {INDEX}")
-        try:
-            index = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_INDEX else None
-        except (ValueError, RecursionError):
-            index = None
-        match index:
-            case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
-                raise ValueError(
-                    f"{self._folder} holds {FORMAT} of version {version}, and this release reads "
-                    f"up to version {VERSION}; upgrade Rushlight"
-                )
-            case {"format": name, "version": version, "sha256": seal, "files": a, "state": b}:
-                if (name, version, seal) == (FORMAT, VERSION, _seal({"files": a, "state": b})):
-                    return index
-        raise self._damage(f"{INDEX} is cut short or altered")
+        if (body := _sealed.read(path, FORMAT, VERSION)) is None:
+            raise self._damage(f"{INDEX} is cut short or altered")
+        return body
 
     def _damage(self, reason: str) -> ShardError:
         return ShardError(f"{self._folder} is damaged: {reason}")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _seal(body: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
 
 
 def verify(folder: Path) -> None:
