@@ -42,6 +42,7 @@ def read(path: Path, form: str, version: int) -> dict[str, Any] | None:
                 f"{path.parent} is a {form} of version {found}, and this release reads up to "
                 f"version {version}; upgrade Rushlight"
             )
-        case {"format": name, "version": int(), "sha256": seal, **body} if name == form:
+        case {"format": name, "version": int(), "sha256": seal, **rest} if name == form:
+            body = {str(key): each for key, each in rest.items()}
             return body if seal == _seal(body) else None
     return None

@@ -10,7 +10,6 @@ from rushlight.distributed._servers.messages import Channel
 
 
 class Status(NamedTuple):
-    rank: int
     #: All that it has made. The other figures cover those since its last report.
     updates: int
     updates_per_second: float
@@ -23,15 +22,15 @@ class Status(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"Server {self.rank}  update {self.updates:,}  {self.updates_per_second:,.1f}/s  "
+            f"update {self.updates:,}  {self.updates_per_second:,.1f}/s  "
             f"each {self.received / 1e3:,.1f} kB in, {self.sent / 1e3:,.1f} kB out  "
             f"staleness {self.mean_staleness:.2f}, at most {self.most_staleness}"
         )
 
 
 class Meter:
-    def __init__(self, rank: int, channel: Channel) -> None:
-        self._rank, self._channel = rank, channel
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self.updates = 0
         self.restart()
 
@@ -53,4 +52,4 @@ class Meter:
         self.restart()
         rates = updates / seconds, received / updates, sent / updates
         mean = sum(staleness) / len(staleness)
-        return Status(self._rank, self.updates, *rates, mean, max(staleness), waiting)
+        return Status(self.updates, *rates, mean, max(staleness), waiting)

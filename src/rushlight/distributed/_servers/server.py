@@ -55,7 +55,7 @@ class _Server:
     def __init__(self, world: World, report: Callable[[Status], object]) -> None:
         self._world, self._report = world, report
         self._channel = Channel(world.all)
-        self._meter = Meter(world.all.rank, self._channel)
+        self._meter = Meter(self._channel)
         self._trainers = [_Trainer(rank) for rank in world.trainer_ranks]
         self._store = Store({}, [])
         self._applied: Counter[int] = Counter()
