@@ -131,6 +131,7 @@ __getattr__ = _lazy.submodules(
     "accelerator",
     "cpu",
     "decoding",
+    "distributed",
     "distributions",
     "export",
     "hub",

@@ -207,3 +207,13 @@ def test_any_file_of_flags_is_read_or_refused_in_one_line():
             outcomes.add("read")
             assert _options.checked(flags) == flags
     assert outcomes == {1, "read"}
+
+
+def test_test_data_is_read_by_the_job_and_must_not_change_it(command):
+    lines = ["def data(self, source):", "    if source.path: self.samples = 16"]
+    job = variant(*lines, "    return Data(super().data(source).train)")
+    assert "Test  loss" in command("train --test-data other", job=job)
+    job = variant(
+        *lines, "    self.classes[0] = str(source.path)", "    return super().data(source)"
+    )
+    assert "learnt its preprocessing again" in command("train --test-data other", job=job, status=1)

@@ -243,3 +243,48 @@ def test_a_job_with_its_own_step_resumes():
     outcome = Trainer(Adversaries, save_dir="run", num_passes=3, resume=True).train()
     assert (outcome.passes, outcome.steps) == (3, 15)
     assert bits() == bits("unbroken") != bits("run", "pass-00001")
+
+
+def test_a_pass_that_starts_again_keeps_its_newest_checkpoint_and_its_schedule(command):
+    flags = "--keep-checkpoints 1 --save-dir run --saving-period 5 --learning-rate-schedule linear"
+
+    class Failing(Toy):
+        def count(self, batch):
+            if next(left, None) is None:
+                raise KeyboardInterrupt
+
+    for batch_size, steps in ((2, 42), (10, 7)):
+        left = iter(range(steps))
+        options = dict(zip(*[iter(flags.replace("--", "").split())] * 2, strict=True))
+        with pytest.raises(KeyboardInterrupt):
+            Trainer(Failing, batch_size=batch_size, resume=True, **options).train()
+    assert checkpoints() == ["pass-00000-batch-000045"]
+    before = bits()
+    command("train --save-dir run --resume")
+    assert bits()["head.bias"] != before["head.bias"]
+
+
+def test_a_failure_in_validation_costs_no_training(command):
+    class Untestable(Toy):
+        def metrics(self, output, target):
+            return {"accuracy": 1 / output.requires_grad}
+
+    with pytest.raises(ZeroDivisionError):
+        Trainer(Untestable, save_dir="run").train()
+    command("train --save-dir run --resume")
+    command("train --save-dir unbroken")
+    assert bits() == bits("unbroken")
+    assert rl.runs.read("run").series("loss", "test").steps.tolist() == [7, 14]
+
+
+def test_a_run_that_failed_at_once_does_not_block_its_folder(command):
+    command("train --save-dir run --batch-size 1", status=1)  # which batch norm refuses
+    command("train --save-dir run --config-args samples=97")
+    assert rl.runs.read("run").summary().steps == 12  # without the last sample of each pass
+
+
+def test_damaged_records_are_put_aside(command):
+    command("train --save-dir run --num-passes 1")
+    Path("run/run.db").write_bytes(b"no database" * 99)
+    assert "put aside" in command("train --save-dir run --num-passes 2 --resume")
+    assert rl.runs.read("run").series("loss").steps[0] == 8

@@ -27,7 +27,7 @@ from rushlight.runs._format import POINT, Record
 from rushlight.runs._snapshots import Snapshot
 from rushlight.runs._store import Store
 from rushlight.runs._watching import Watcher
-from rushlight.runs._writer import MOST_SCALARS, Writer
+from rushlight.runs._writer import MOST_SCALARS, Sink, Writer
 from rushlight.tensor import Tensor
 
 _SPLITS = ("train", "validation", "test", "progress")
@@ -50,6 +50,8 @@ class Run:
     #: Whether an existing run is continued even without `resume_step`.
     _always_appends = False
 
+    _worker = 0
+
     def __init__(
         self,
         folder: str | os.PathLike[str] | None = None,
@@ -68,7 +70,7 @@ class Run:
         self.path = None if folder is None else Path(folder).absolute() / _format.FILE_NAME
         appends = self._always_appends or resume_step is not None
         self._store = Store(self.path, resume_step, appends=appends)
-        self._worker, self._step = 0, resume_step or 0
+        self._step = resume_step or 0
         self._started, self._is_closed = perf_counter(), False
         self._monitor = _system.Monitor()
         self._watchers: list[Watcher] = []
@@ -77,12 +79,15 @@ class Run:
         self._has_progress = False
         first = [self._facts(facts)]
         with _unless_passing():
-            self._store.write(first)
+            self._sink().write(first)
             first = []
         name = str(self.path or "memory")
-        self._writer = Writer(self._store, name, self._worker, self._sample)
+        self._writer = Writer(self._sink(), name, self._worker, self._sample)
         _open.add(self)
         self._writer.submit(lambda: first)
+
+    def _sink(self) -> Sink:
+        return self._store
 
     def __enter__(self) -> Self:
         return self

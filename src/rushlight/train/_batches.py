@@ -12,17 +12,27 @@ from rushlight.tensor import Tensor, factories
 from rushlight.train._errors import JobError
 from rushlight.train._job import Data
 from rushlight.train._options import Options
-from rushlight.utils.data import DataLoader, IterableDataset, Subset, TensorDataset
+from rushlight.train._order import Order
+from rushlight.train._team import Team
+from rushlight.utils.data import (
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    SequentialSampler,
+    Subset,
+    TensorDataset,
+)
 
 
-def loaders(data: Any, options: Options) -> Data:
+def loaders(data: Any, options: Options, team: Team) -> Data:
     if not isinstance(data, Data):
         raise JobError(f"the job's data must return a Data, not a {type(data).__name__}")
     train, validation, test = map(_dataset, data)
     if options.validation_split and validation is None:
         train, validation = _split(train, options)
     return Data(
-        loader("training", train, options, shuffle=not options.prev_batch_state),
+        _shared_out(train, options, team),
         None if validation is None else loader("validation", validation, options),
         None if test is None else loader("test", test, options),
     )
@@ -57,7 +67,7 @@ def split_indices(count: int, share: float, seed: int | None) -> tuple[Any, Any]
     return np.sort(order[: count - held]), np.sort(order[count - held :])
 
 
-def loader(purpose: str, given: Any, options: Options, *, shuffle: bool = False) -> Any:
+def loader(purpose: str, given: Any, options: Options) -> Any:
     dataset = _dataset(given)
     if isinstance(dataset, DataLoader):
         return dataset
@@ -69,11 +79,29 @@ def loader(purpose: str, given: Any, options: Options, *, shuffle: bool = False)
         )
     if not is_stream and not len(dataset):
         raise JobError(f"the {purpose} data is empty")
+    return DataLoader(dataset, options.batch_size, num_workers=options.num_workers)
+
+
+def _shared_out(given: Any, options: Options, team: Team) -> Any:
+    """The loader of this worker's part of each training batch."""
+    whole, is_own = loader("training", given, options), isinstance(given, DataLoader)
+    is_stream = isinstance(whole.dataset, IterableDataset)
+    if (team.size == 1 and (is_own or is_stream)) or isinstance(whole.sampler, DistributedSampler):
+        return whole
+    is_plain = type(whole.sampler) in (RandomSampler, SequentialSampler)
+    if is_stream or not is_plain or whole.batch_size is None:
+        raise JobError(
+            "several workers need training data that is a dataset with a length, a DataLoader "
+            "with a batch_size and no sampler, or one with a DistributedSampler"
+        )
+    shuffles = type(whole.sampler) is RandomSampler if is_own else not options.prev_batch_state
+    seed, place = options.seed if shuffles else None, (team.rank, team.size)
     return DataLoader(
-        dataset,
-        options.batch_size,
-        shuffle=shuffle and not is_stream,
-        num_workers=options.num_workers,
+        whole.dataset,
+        batch_sampler=Order(len(whole.dataset), whole.batch_size, seed, *place, whole.drop_last),
+        num_workers=whole.num_workers,
+        collate_fn=whole.collate_fn,
+        worker_init_fn=whole.worker_init_fn,
     )
 
 

@@ -31,6 +31,16 @@ class Checkpoint(NamedTuple):
     weights: Mapping[str, Any]
     #: All else: the flags, and the states of the job, the optimizers and the loader.
     state: Mapping[str, Any]
+    #: If parameter servers wrote the weights and the optimizers' states, the folder that has them.
+    shards: Path | None = None
+
+    def whole(self) -> Checkpoint:
+        if self.shards is None:
+            return self
+        from rushlight.distributed._servers import assemble
+
+        weights, optimizers = assemble(self.shards)
+        return Checkpoint(weights, {**self.state, "optimizers": optimizers})
 
 
 class Packed(NamedTuple):
@@ -126,7 +136,16 @@ def read(folder: Path) -> Checkpoint:
     except (FileNotFoundError, IsADirectoryError) as error:
         raise DamageError(f"{folder} is damaged: it lacks {Path(error.filename).name}") from None
     tensors = {file: io.read(folder / file) for file in (WEIGHTS, STATE)}
-    return Packed(index["contents"], tensors).unpacked()
+    checkpoint = Packed(index["contents"], tensors).unpacked()
+    if not checkpoint.state.get("sharded"):
+        return checkpoint
+    from rushlight.distributed._servers import ShardError, verify
+
+    try:
+        verify(folder)
+    except ShardError as error:
+        raise DamageError(f"{folder} is damaged: {error}") from None
+    return checkpoint._replace(shards=folder)
 
 
 def _read_index(folder: Path) -> Any:

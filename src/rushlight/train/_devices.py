@@ -15,20 +15,28 @@ from rushlight.settings import settings
 from rushlight.tensor import Tensor, placing
 from rushlight.train._errors import JobError
 from rushlight.train._options import Options
+from rushlight.train._team import Team
 
 
-def chosen(options: Options) -> placing.device:
+def chosen(options: Options, team: Team) -> placing.device:
     name = options.device
     if options.use_gpu or options.gpu_id is not None:
         if name is not None:
             raise JobError("--device names the device already; leave out --use-gpu and --gpu-id")
         if (kind := accelerator.current_accelerator()) is None:
             raise JobError("--use-gpu: no GPU works here; `rushlight info` says why")
-        name = f"{kind}:{options.gpu_id or 0}"
+        name = f"{kind}:{(options.gpu_id or 0) + _place_on_machine(team)}"
     device = _opened(name)
-    if device.type != "cpu" and (options.trainer_count or 1) > 1:
-        raise JobError("--trainer-count: one replica on each of several GPUs is not built yet")
+    if device.type != "cpu" and (count := options.trainer_count or 1) > 1 and team.size == 1:
+        raise JobError(
+            f"--trainer-count: for a replica on each of several GPUs, run `rushlight launch -n "
+            f"{count} train ... --use-gpu`"
+        )
     return device
+
+
+def _place_on_machine(team: Team) -> int:
+    return team.world.machines[: team.rank].count(team.world.machine) if team.world else 0
 
 
 def _opened(name: str | None) -> placing.device:

@@ -16,22 +16,16 @@ from rushlight.train._learner import Learner
 _PANIC_MARK = ", and settings.panic is "
 
 
-def spoilt_parameter(learner: Learner) -> str | None:
-    named = learner.setup.model.named_parameters()
-    flags = {name: each.detach().isnan().any() for name, each in named}
-    return next((name for name, is_spoilt in flags.items() if is_spoilt), None)
-
-
 def culprit(learner: Learner, earlier: Checkpoint, loss: float = math.nan) -> str:
     """What went wrong in the step that has just run, or before it. The learner is used up."""
     guilty = learner.progress.steps
     learner.restore(earlier)
-    if name := spoilt_parameter(learner):
+    if name := learner.stepper.updates.spoilt():
         return f"the parameter {name} held NaN to begin with"
     # A step can leave NaN in the weights, and still have a finite loss itself.
     for group in _groups_before(learner, guilty):
         learner.learn(group)
-        if spoilt_parameter(learner):
+        if learner.stepper.updates.spoilt():
             guilty = learner.progress.steps
             break
     learner.restore(earlier)

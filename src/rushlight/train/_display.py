@@ -15,6 +15,11 @@ class Display:
         """Training has taken so many of its steps."""
 
 
+class Silence(Display):
+    def line(self, text: str) -> None:
+        """Another trainer says the same."""
+
+
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column is set to the left, and the others to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))

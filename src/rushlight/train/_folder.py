@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rushlight.io._atomic import sync_folder
 from rushlight.train import _checkpoint
-from rushlight.train._checkpoint import Checkpoint, DamageError, Packed
+from rushlight.train._checkpoint import Checkpoint, DamageError
 from rushlight.train._errors import JobError
 
 BEST = "best"
@@ -22,7 +22,7 @@ START = ".start"
 
 _NUMBERED = re.compile(r"pass-(\d+)(?:-batch-(\d+))?")
 _DRAFT, _REPLACED, _DISCARDED, _LOCK = ".draft", ".replaced", ".discarded", ".lock"
-_HOME = Path("runs")
+_HOME, _RECORDS = Path("runs"), "run.db"
 
 Report = Callable[[str], None]
 
@@ -48,7 +48,7 @@ def newest_for(job: str) -> Path:
 
 class Folder:
     def __init__(self, path: Path, report: Report) -> None:
-        self.path, self._report = path, report
+        self.path, self.draft, self._report = path, path / _DRAFT, report
 
     def numbered(self) -> list[Path]:
         """The oldest first."""
@@ -59,11 +59,19 @@ class Folder:
         return [self.path / each[0] for each in order]
 
     def refuse_if_used(self) -> None:
-        if self.numbered() or any((self.path / x).exists() for x in (START, BEST, "run.db")):
+        """A run that ended before its first checkpoint holds nothing to lose."""
+        has_other_records = (self.path / _RECORDS).exists() and not (self.path / START).exists()
+        if self.numbered() or (self.path / BEST).exists() or has_other_records:
             raise JobError(
                 f"{self.path} holds a run already; pass --resume to go on with it, or another "
                 "--save-dir"
             )
+
+    def clear(self) -> None:
+        """Make way for a new run. The caller holds the lock."""
+        self.refuse_if_used()
+        for each in self.path.glob(f"{_RECORDS}*"):
+            each.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -93,12 +101,14 @@ class Folder:
             for leftover in self.path.glob(pattern):
                 shutil.rmtree(leftover)
 
-    def save(self, name: str, checkpoint: Packed) -> Path:
-        draft, target = self.path / _DRAFT, self.path / name
+    @contextmanager
+    def drafting(self, name: str) -> Iterator[None]:
+        """What the block writes into `draft` becomes a checkpoint."""
+        draft, target = self.draft, self.path / name
         old = self.path / f"{_REPLACED}-{name}"
         try:
             draft.mkdir()
-            checkpoint.write(draft)
+            yield
             if target.exists():  # no system replaces a folder in one step
                 target.rename(old)
             draft.rename(target)
@@ -110,7 +120,6 @@ class Folder:
             ) from None
         finally:
             self._recover()
-        return target
 
     def prune(self, keep: int) -> None:
         """Keep the newest so many, or with 0 all."""
@@ -137,12 +146,13 @@ class Folder:
     def chosen(self) -> tuple[Path, Checkpoint]:
         """To use: the best, or else the newest. The folder may itself be a checkpoint."""
         if (self.path / _checkpoint.INDEX).exists():
-            return self.path, _checkpoint.read(self.path)
+            return self.path, _checkpoint.read(self.path).whole()
         best = [*self.path.glob(BEST)] or [*self.path.glob(f"{_REPLACED}-{BEST}")]
         if not (candidates := [*best, *self.numbered()[::-1]]):
             problem = "holds no checkpoint" if self.path.is_dir() else "is not a folder"
             raise JobError(f"{self.path} {problem}")
-        return self._first_whole(candidates)
+        path, checkpoint = self._first_whole(candidates)
+        return path, checkpoint.whole()
 
     def _first_whole(self, candidates: list[Path]) -> tuple[Path, Checkpoint]:
         for path in candidates[:-1]:

@@ -6,13 +6,16 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from rushlight.nn import BatchNorm1d
 from rushlight.train import _options
 from rushlight.train._batches import length_of, samples_in
 from rushlight.train._checkpoint import Checkpoint, Packed
 from rushlight.train._errors import JobError
-from rushlight.train._measuring import Carried, Means, Metrics
+from rushlight.train._measuring import Carried, Means, Metrics, weight_of
+from rushlight.train._order import Order
 from rushlight.train._rates import Rates
 from rushlight.train._setup import Setup
 from rushlight.train._stepping import Stepper
@@ -24,6 +27,8 @@ class Progress:
     #: The passes that are complete, and the batches since.
     passes: int = 0
     batches: int = 0
+    #: Batches of this pass that a change of flags has undone. Checkpoints' names count them too.
+    undone: int = 0
     steps: int = 0
     samples: int = 0
     #: The monitored metric's name and best value, its step, and the validations since.
@@ -42,14 +47,41 @@ class Learner:
     def __init__(self, setup: Setup) -> None:
         self.setup, self._loader, options = setup, setup.data.train, setup.options
         self.stepper = Stepper(setup)
+        order = self._loader.batch_sampler
+        if isinstance(order, Order) and any(
+            isinstance(x, BatchNorm1d) for x in setup.model.modules()
+        ):
+            # One sample has no variance.
+            order.drop_last |= (
+                len(order) > 1 and order.joint_size(len(order) - 1) < 2 * order.workers
+            )
         self.batches_in_pass = length_of(self._loader)
         steps = self.batches_in_pass and math.ceil(self.batches_in_pass / options.accumulate)
         self.total_steps = steps and steps * options.num_passes
         self.rates = Rates(setup.job, self.stepper.optimizers, options, self.total_steps)
         self.progress, self.means, self._carried = Progress(), Means(), Carried()
+        if not setup.team.leads:
+            self._seed_apart()
+
+    def _seed_apart(self) -> None:
+        """Each worker has dropout and augmentation of its own."""
+        place = self.setup.team.rank << 48 | self.progress.steps << 32
+        _randomness.seed_globals(*[place ^ self.setup.options.seed] * 3)
+
+    @property
+    def place(self) -> int:
+        """How many of `total_steps` are done. A resume with other batches changes both alike."""
+        progress, options = self.progress, self.setup.options
+        if not self.total_steps:
+            return progress.steps
+        earlier = progress.passes * self.total_steps // options.num_passes
+        return earlier + math.ceil(progress.batches / options.accumulate)
 
     def rest_of_pass(self) -> Iterator[list[Any]]:
         """The batches of each step. The last step may have fewer."""
+        for sampler in (self._loader.sampler, self._loader.batch_sampler):
+            if hasattr(sampler, "set_epoch"):
+                sampler.set_epoch(self.progress.passes)
         batches, count = iter(self._loader), self.setup.options.accumulate
         # If its workers die in the middle of a group, the loader must not stand past the learner.
         is_fragile = count > 1 and self._loader.num_workers
@@ -68,56 +100,79 @@ class Learner:
 
     def learn(self, group: Sequence[Any], *, plainly: bool = False) -> list[tuple[Metrics, int]]:
         progress = self.progress
-        self.rates.before(progress.steps)
-        found = self.stepper(group, self._carried, plainly=plainly)
+        self.rates.before(self.place)
+        joint = [self._joint_size(x, n) for n, x in enumerate(group, progress.batches)]
+        # A worker that no sample is left for goes through the motions, and counts for nothing.
+        weights = [
+            weight_of(self.setup.job, batch) if size > self.setup.team.rank else 0
+            for batch, size in zip(group, joint, strict=True)
+        ]
+        found = self.stepper(group, weights, self._carried, plainly=plainly)
         self.rates.after()
         for metrics, weight in found:
             self.means.add(metrics, weight)
         progress.steps += 1
         progress.batches += len(group)
-        progress.samples += sum(map(samples_in, group))
+        progress.samples += sum(joint)
         return found
+
+    def _joint_size(self, batch: Any, number: int) -> int:
+        if isinstance(order := self._loader.batch_sampler, Order):
+            return order.joint_size(number)
+        return samples_in(batch) * self.setup.team.size
 
     def end_pass(self) -> None:
         if not self.progress.batches:
             raise JobError("the training data gave no batch")
-        self.progress.passes += 1
+        self.progress.passes, self.progress.undone = self.progress.passes + 1, 0
         self._start_pass()
 
     def _start_pass(self) -> None:
         self.progress.batches, self.means, self._carried = 0, Means(), Carried()
 
-    def packed(self) -> Packed:
-        setup = self.setup
-        state = {
-            "job name": setup.name,
-            "flags": _options.stored(setup.options),
+    def packed(self, draft: Path | None = None) -> Packed:
+        """All trainers call this, and the leader's is whole. Servers may write into `draft`."""
+        setup, team = self.setup, self.setup.team
+        own = {
             "job": setup.job.state_dict(),
-            "optimizers": [each.state_dict() for each in self.stepper.optimizers],
-            "rates": self.rates.state_dict(),
-            "progress": vars(self.progress),
             "means": self.means.totals,
             "carried": vars(self._carried),
             "loader": self._loader.state_dict(),
         }
-        return Packed.of(Checkpoint(setup.model.state_dict(), state))
+        others = None if team.leads else own | {"buffers": dict(setup.model.named_buffers())}
+        weights, updates, _ = self.stepper.updates.saved(draft)
+        state = {
+            "job name": setup.name,
+            "flags": _options.stored(setup.options),
+            "rates": self.rates.state_dict(),
+            "progress": vars(self.progress),
+            "other workers": team.everyones(others)[1:],
+        }
+        return Packed.of(Checkpoint(weights, {**state, **own, **updates}))
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        setup, state = self.setup, checkpoint.state
-        setup.model.load_state_dict(checkpoint.weights)
-        setup.job.load_state_dict(state["job"])
+        setup, state, team = self.setup, checkpoint.state, self.setup.team
         try:
-            for optimizer, own in zip(self.stepper.optimizers, state["optimizers"], strict=True):
-                optimizer.load_state_dict(own)
-        except ValueError as error:
-            raise JobError(f"the job's optimizers are not those of the run: {error}") from None
+            self.stepper.updates.load(checkpoint)
+        except (RuntimeError, ValueError) as error:
+            raise JobError(f"the job's model or optimizers are not the run's: {error}") from None
         self.rates.load_state_dict(state["rates"])
-        self.progress, self.means = Progress(**state["progress"]), Means(state["means"])
-        self._carried = Carried(**setup.placed(state["carried"]))
+        self.progress = Progress(**state["progress"])
+        workers = [state, *state["other workers"]]
+        own = workers[team.rank] if len(workers) == team.size else state
+        setup.job.load_state_dict(own["job"])
+        for name, values in own.get("buffers", {}).items():
+            dict(setup.model.named_buffers())[name].detach().copy_(values)
+        self.means, self._carried = Means(own["means"]), Carried(**setup.placed(own["carried"]))
         try:
-            self._loader.load_state_dict(state["loader"])
+            if len(workers) != team.size:
+                raise ValueError(f"workers: there were {len(workers)} workers, and are {team.size}")
+            if self.progress.batches and state["flags"]["batch_size"] != setup.options.batch_size:
+                raise ValueError("batches: the batches have another size")
+            self._loader.load_state_dict(own["loader"])
         except ValueError as error:
             reason = str(error).partition(": ")[2]
-            setup.report(f"This changes the run: {reason}. The pass starts again, in a new order.")
-            _randomness.seed_globals(*[setup.options.seed + self.progress.steps] * 3)
+            setup.report(f"This changes the run: {reason}. The pass starts again.")
+            self._seed_apart()
+            self.progress.undone += self.progress.batches
             self._start_pass()

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import math
+import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
-from rushlight.runs import Run
 from rushlight.train import _diagnosis, _folder, _predicting
 from rushlight.train._batches import samples_in
-from rushlight.train._checkpoint import Checkpoint
 from rushlight.train._display import Display, table
 from rushlight.train._errors import JobError
-from rushlight.train._folder import Folder
 from rushlight.train._learner import Learner
 from rushlight.train._measuring import Means, described, figure
+from rushlight.train._recording import Courier
+from rushlight.train._saving import Saver
 from rushlight.train._signals import Interruption
+from rushlight.train._team import Team
 from rushlight.train._validating import Validator
 
-#: To explain a NaN, steps are run again from a copy of the state that is at most so many seconds
-#: old. A state larger than this is not copied, and they run from the last checkpoint.
-_COPY_SECONDS, _LARGEST_COPY = 20, 256 << 20
 _PROGRESS_SECONDS = 1
+#: Workers that may run ahead of each other ask only every so many steps whether to stop.
+_LOOSE_MEETINGS = 50
 
 
 class _CutOffError(Exception):
@@ -35,26 +35,33 @@ class Loop:
         self,
         learner: Learner,
         validator: Validator,
-        folder: Folder | None,
-        run: Run,
+        saver: Saver,
+        courier: Courier,
         display: Display,
-        interruption: Interruption,
-        earlier: Callable[[], Checkpoint],
     ) -> None:
-        """`earlier` gives the state that the learner is in now."""
-        self._learner, self._validator, self._folder = learner, validator, folder
-        self._setup, self._options = learner.setup, learner.setup.options
-        self._run, self._display, self._interruption = run, display, interruption
-        self._watcher = run.watch(self._setup.model, learner.stepper.optimizers)
-        self._recent, self._meter = Means(), _Meter()
-        self._earlier = earlier
-        self._copied_at = time.monotonic()
+        self._learner, self._validator, self._saver = learner, validator, saver
+        self._setup, self._options, self._team = (
+            learner.setup,
+            learner.setup.options,
+            learner.setup.team,
+        )
+        self._run, self._courier, self._display = courier.run, courier, display
+        self._updates = learner.stepper.updates
+        self._watcher = self._run.watch(self._setup.model, learner.stepper.optimizers)
+        self._recent, self._meter = Means(), _Meter(self._team)
+        self._interruption, self._agreed = Interruption(), 0
+        is_loose = self._team.world is not None and self._team.world.plan.async_count > 0
+        self._meeting_period = _LOOSE_MEETINGS if is_loose else 1
 
-    def run(self) -> None:
-        try:
-            self._run_passes()
-        except _CutOffError:
-            self._save()
+    def run(self) -> signal.Signals | None:
+        """Gives the signal that stopped it, if one did."""
+        with self._interruption:
+            try:
+                self._run_passes()
+            except _CutOffError:
+                self._save()
+                return self._interruption.received
+        return signal.Signals(self._agreed) if self._agreed else None
 
     def _run_passes(self) -> None:
         learner, options = self._learner, self._options
@@ -71,8 +78,11 @@ class Loop:
             self._end_pass(seconds, (learner.progress.samples - samples) / seconds)
 
     def _must_stop(self) -> bool:
-        has_given_up = self._validator.has_given_up(self._learner.progress)
-        return has_given_up or self._interruption.received is not None
+        """All trainers get the same answer."""
+        progress = self._learner.progress
+        if not progress.batches or progress.steps % self._meeting_period == 0:
+            self._agreed = self._team.greatest(self._interruption.received or 0)
+        return self._validator.has_given_up(progress) or bool(self._agreed)
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
@@ -80,9 +90,21 @@ class Loop:
         try:
             yield
         except RuntimeError:
-            if self._interruption.received is None:
+            if self._interruption.received is None or not self._team.is_alone:
                 raise
             raise _CutOffError from None
+
+    @contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """A mistake that shows only in validation should not cost the pass before it."""
+        try:
+            yield
+        except _CutOffError:
+            raise
+        except Exception:
+            if self._team.is_alone:
+                self._save()
+            raise
 
     def _awaited(self) -> Iterator[list[Any]]:
         """The rest of the pass, noting how long each group was waited for."""
@@ -101,6 +123,7 @@ class Loop:
             step % options.statistics_period == 0 or step == 1
         )
         is_watched = is_recorded or (is_logged and options.show_layer_stat)
+        is_watched = is_watched and not self._updates.absent
         watch = self._watcher.observing(step, record=is_recorded) if is_watched else nullcontext()
         with watch as seen:
             found = learner.learn(group, plainly=is_watched)
@@ -119,14 +142,15 @@ class Loop:
             self._record_progress()
         if is_logged:
             self._log(seen if options.show_layer_stat else None)
-        self._display.advance(step, learner.total_steps)
+        self._courier.carry()
+        self._display.advance(learner.place, learner.total_steps)
 
     def _epoch(self) -> float:
         progress, length = self._learner.progress, self._learner.batches_in_pass
         return progress.passes + (progress.batches / length if length else 0)
 
     def _record_progress(self) -> None:
-        meter, self._meter = self._meter, _Meter()
+        meter, self._meter = self._meter, _Meter(self._team)
         if meter.samples:
             self._run.log_progress(
                 self._learner.progress.steps,
@@ -135,10 +159,18 @@ class Loop:
                 waiting_seconds=meter.waiting,
                 learning_rates=self._learner.rates.current(),
             )
+        if meter.samples and not self._team.is_alone:
+            share = (self._meter.waited_before - meter.waited_before) / (
+                meter.working + meter.waiting
+            )
+            figures = {"peer_waiting_share": min(share, 1), "staleness": self._updates.staleness}
+            self._run.log(self._learner.progress.steps, figures, "progress")
 
     def _log(self, seen: Any) -> None:
         progress, job = self._learner.progress, self._setup.job
-        recent, cumulative = self._recent.summary(job), self._learner.means.summary(job)
+        recent, cumulative = (
+            x.joined(self._team).summary(job) for x in (self._recent, self._learner.means)
+        )
         self._recent = Means()
         self._display.line(
             f"Pass {progress.passes + 1}  step {progress.steps:,}  samples {progress.samples:,}  "
@@ -164,15 +196,16 @@ class Loop:
         is_stopping = self._must_stop()
         if is_stopping or (options.saving_period and progress.steps % options.saving_period == 0):
             self._save()
-        elif time.monotonic() > self._copied_at + _COPY_SECONDS:
-            self._copied_at, packed = time.monotonic(), self._learner.packed()
-            if packed.nbytes <= _LARGEST_COPY and not _diagnosis.spoilt_parameter(self._learner):
-                self._earlier = packed.copied().unpacked
+        else:
+            self._saver.refresh()
         return is_stopping
 
     def _end_pass(self, seconds: float, rate: float) -> None:
         learner, options = self._learner, self._options
-        progress, trained = learner.progress, learner.means.summary(self._setup.job)
+        progress, trained = (
+            learner.progress,
+            learner.means.joined(self._team).summary(self._setup.job),
+        )
         progress.latest["train"] = trained
         self._record_progress()
         learner.end_pass()
@@ -181,12 +214,12 @@ class Loop:
             f"{seconds:.1f} s  {rate:,.0f} samples/s"
         )
         self._validate()
-        if path := options.predict_file:
+        if (path := options.predict_file) and self._team.leads:
             batches = _predicting.without_targets(self._setup.data.validation)
             for_pass = path.with_name(
                 f"{path.stem}-{_folder.name_for(progress.passes, 0)}{path.suffix}"
             )
-            with self._loading():
+            with self._saving_on_failure(), self._loading():
                 _predicting.write(_predicting.rows(self._setup, batches), for_pass, path)
         self._save()
 
@@ -195,7 +228,8 @@ class Loop:
         if progress.validated_step == progress.steps:
             return
         progress.owes_validation = True
-        with self._loading():
+        self._updates.catch_up()
+        with self._saving_on_failure(), self._loading():
             scores = self._validator.scores()
         progress.validated_step, progress.owes_validation = progress.steps, False
         progress.latest |= scores
@@ -204,33 +238,31 @@ class Loop:
             self._run.log(progress.steps, metrics, split=split, epoch=self._epoch())
             mark = "  (best so far)" if is_best and split == "validation" else ""
             self._display.line(f"{split.capitalize()}  {described(metrics)}{mark}")
-        if is_best and self._folder is not None:
+        if is_best:
             self._require_sound()
-            self._folder.save(_folder.BEST, self._learner.packed())
+            self._saver.save(_folder.BEST)
 
     def _save(self) -> None:
         self._require_sound()
-        if self._folder is None:
-            return
-        progress = self._learner.progress
         self._run.flush()  # or a resumed run would have a gap in its records
-        name = _folder.name_for(progress.passes, progress.batches)
-        self._folder.save(name, self._learner.packed())
-        self._folder.prune(self._options.keep_checkpoints)
-        self._earlier = self._folder.recall
+        progress = self._learner.progress
+        self._saver.save(_folder.name_for(progress.passes, progress.undone + progress.batches))
 
     def _require_sound(self) -> None:
-        if name := _diagnosis.spoilt_parameter(self._learner):
+        if name := self._updates.spoilt():
             self._fail(f"{name} holds NaN after step {self._learner.progress.steps:,}")
 
     def _fail(self, symptom: str, loss: float = math.nan) -> NoReturn:
-        self._display.line(f"Stopped: {symptom}. Running the last steps again to find out why.")
-        cause = _diagnosis.culprit(self._learner, self._earlier(), loss)
+        cause = "to find the op that made it, resume in one process"
+        if self._team.is_alone:
+            self._display.line(f"Stopped: {symptom}. Running the last steps again to find out why.")
+            cause = _diagnosis.culprit(self._learner, self._saver.recent(), loss)
         raise JobError(f"{symptom}: {cause}. No checkpoint was overwritten")
 
 
 class _Meter:
     """What has been done since the last record of progress."""
 
-    samples = 0
-    working = waiting = 0.0
+    def __init__(self, team: Team) -> None:
+        self.samples, self.working, self.waiting = 0, 0.0, 0.0
+        self.waited_before = team.world.waiting_seconds if team.world else 0.0

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from rushlight.nn import Module
 from rushlight.tensor import Tensor
 from rushlight.train._batches import samples_in
 from rushlight.train._carrying import States
 from rushlight.train._errors import JobError
 from rushlight.train._job import Job
 from rushlight.train._setup import Setup
+from rushlight.train._team import Team
 
 Metrics = Mapping[str, float]
 
@@ -42,6 +46,16 @@ class Means:
             total[0] += value * weight
             total[1] += weight
 
+    def joined(self, team: Team) -> Means:
+        """Over all workers."""
+        whole = Means()
+        for name, (total, weight) in (
+            x for each in team.everyones(self.totals) for x in each.items()
+        ):
+            sums = whole.totals.setdefault(name, [0.0, 0])
+            sums[:] = sums[0] + total, sums[1] + weight
+        return whole
+
     def summary(self, job: Job) -> Metrics:
         means = {name: total / weight for name, (total, weight) in self.totals.items()}
         return dict(job.summarize(means)) if means else {}
@@ -61,15 +75,31 @@ class Carried:
 
 
 def evaluate(setup: Setup, batches: Any) -> Metrics:
-    means, carried = Means(), Carried()
-    with setup.evaluating() as model:
-        for batch in batches:
+    """The workers take turns at the batches, unless each follows on from the last."""
+    means, carried, team = Means(), Carried(), setup.team
+    turns = 1 if setup.options.prev_batch_state else team.size
+    with setup.evaluating() as model, _leaders_buffers(model, team):
+        for batch in itertools.islice(batches, team.rank % turns, None, turns):
             with setup.carrying(carried.before(batch)) as carried.states:
                 results = checked(setup.job.forward(model, setup.placed(batch)))
             means.add({k: float(v) for k, v in results.items()}, weight_of(setup.job, batch))
-    if not means.totals:
+    if not (means := means.joined(team)).totals:
         raise JobError("there is no batch to evaluate")
     return means.summary(setup.job)
+
+
+@contextmanager
+def _leaders_buffers(model: Module, team: Team) -> Iterator[None]:
+    """Each worker has running statistics of its own, and it is the leader's that are saved."""
+    buffers = list(model.buffers()) if team.size > 1 else []
+    own = [each.clone() for each in buffers]
+    try:
+        for buffer, values in zip(buffers, team.leaders(own), strict=True):
+            buffer.copy_(values)
+        yield
+    finally:
+        for buffer, values in zip(buffers, own, strict=True):
+            buffer.copy_(values)
 
 
 def described(metrics: Metrics) -> str:

@@ -10,31 +10,38 @@ from typing import Any
 
 from rushlight.autograd import no_grad
 from rushlight.nn import Module
-from rushlight.train import _batches, _devices, _weights
+from rushlight.train import _batches, _devices, _remembering, _weights
 from rushlight.train._carrying import Carrier, States
-from rushlight.train._checkpoint import Checkpoint
 from rushlight.train._errors import JobError
 from rushlight.train._finding import Found
 from rushlight.train._folder import Report
 from rushlight.train._job import Data, Source
 from rushlight.train._options import Options
-from rushlight.utils.data import _randomness
+from rushlight.train._team import Team
+from rushlight.utils.data import _plain, _randomness
 
 
 class Setup:
     """The data and the model are made when they are first needed."""
 
     def __init__(
-        self, found: Found, options: Options, origin: Checkpoint | None, report: Report
+        self,
+        found: Found,
+        options: Options,
+        weights: Mapping[str, Any] | None,
+        learnt: Mapping[str, Any] | None,
+        report: Report,
+        team: Team,
     ) -> None:
-        self.name, self.options, self.report = found.name, options, report
-        self.device, self._origin = _devices.chosen(options), origin
+        """`learnt` is the job's `state_dict`, if an earlier run has left one."""
+        self.name, self.options, self.report, self.team = found.name, options, report, team
+        self.device, self._weights = _devices.chosen(options, team), weights
+        #: What an earlier run had learnt, where this one keeps its weights but learns that anew.
+        self.replaced: Mapping[str, Any] = {}
         self.seed()
-        self.job = found.made(options.config_args)
-        # With a new head, the classes and the like are those of the new data.
-        self._is_restored = bool(origin and origin.state) and not options.reinit
-        if origin and self._is_restored:
-            self.job.load_state_dict(origin.state["job"])
+        self.job, self._is_restored = found.made(options.config_args), learnt is not None
+        if learnt is not None:
+            self.job.load_state_dict(learnt)
 
     def seed(self) -> None:
         _randomness.seed_globals(*[self.options.seed] * 3)
@@ -42,11 +49,11 @@ class Setup:
     def source(self, path: Path | None) -> Source:
         options = self.options
         return Source(
-            path=path,
+            path=path if path is None or self.team.leads else _fetched(path),
             target=options.target,
             validation_split=options.validation_split,
             seed=options.seed,
-            batch_size=options.batch_size,
+            batch_size=options.batch_size * self.team.size,
             in_order=options.prev_batch_state,
             report=self.report,
         )
@@ -54,13 +61,22 @@ class Setup:
     @functools.cached_property
     def data(self) -> Data:
         self.seed()
-        data = _batches.loaders(self.job.data(self.source(self.options.data)), self.options)
+        data = _batches.loaders(
+            self.job.data(self.source(self.options.data)), self.options, self.team
+        )
         if self.options.test_data is None:
             return data
         return data._replace(test=self.examples(self.options.test_data))
 
     def examples(self, path: Path) -> Any:
-        return _batches.loader("test", self.job.examples(self.source(path)), self.options)
+        learnt = _plain.encode(self.job.state_dict())
+        examples = self.job.examples(self.source(path))
+        if _plain.encode(self.job.state_dict()) != learnt:
+            raise JobError(
+                f"the job has learnt its preprocessing again, from {path}; have data() learn only "
+                "what is not set yet, or define examples(self, source)"
+            )
+        return _batches.loader("test", examples, self.options)
 
     @functools.cached_property
     def model(self) -> Module:
@@ -68,12 +84,17 @@ class Setup:
         if not self._is_restored:
             _ = self.data  # from which the job learns its model's sizes
         self.seed()
+        if self.team.world and self.team.world.sparse_ranks:
+            from rushlight.distributed._servers import keep_pending
+
+            keep_pending()
         model = self.job.model()
         if not isinstance(model, Module):
             raise JobError(f"the job's model must return a Module, not a {type(model).__name__}")
-        if self._origin is not None:
-            _weights.load(model, self._origin.weights, options, self.report)
-            self._origin = None
+        if self._weights is not None:
+            _weights.load(model, self._weights, options, self.report)
+            self._weights = None
+            self._warn_of_new_meanings()
         elif options.reinit:
             raise JobError("--reinit needs --init-model-path; without that all weights are new")
         if not model.training:
@@ -84,6 +105,15 @@ class Setup:
             _devices.spread(model, self.job.layer_devices(), self.device)
         self._carrier = Carrier(model) if options.prev_batch_state else None
         return model
+
+    def _warn_of_new_meanings(self) -> None:
+        now = self.job.state_dict() if self.replaced else {}
+        old = self.replaced.items()
+        if changed := [k for k, x in old if _plain.encode(x) != _plain.encode(now.get(k))]:
+            self.report(
+                f"Warning: with --reinit, these were learnt anew and differ from the checkpoint's: "
+                f"{', '.join(changed)}. Any layer that depends on them needs --reinit too."
+            )
 
     def placed(self, batch: Any) -> Any:
         return _devices.moved(batch, self.device)
@@ -109,3 +139,25 @@ class Setup:
             for layer, mode in modes.items():
                 layer.training = mode
             _randomness.restore_globals(generators)
+
+
+def _fetched(path: Path) -> Path:
+    from rushlight.distributed._data import fetched
+
+    return fetched(path)
+
+
+def fresh(found: Found, given: Mapping[str, Any], report: Report, team: Team) -> Setup:
+    """For a model that starts from new weights, or from `init_model_path`."""
+    path = given.get("init_model_path")
+    origin = team.leaders_checkpoint(_weights.read(path, report) if path and team.leads else None)
+    state = origin.state if origin and origin.state.get("job name") == found.name else {}
+    # The weights fit only a model that is made with the same arguments.
+    arguments = state.get("flags", {}).get("config_args", {}) | given.get("config_args", {})
+    options = _remembering.settled(found, {**given, "config_args": arguments}, None)
+    # With a new head, the classes and the like are those of the new data.
+    learnt = None if options.reinit else state.get("job")
+    setup = Setup(found, options, origin.weights if origin else None, learnt, report, team)
+    if options.reinit and state:
+        setup.replaced = state["job"]
+    return setup

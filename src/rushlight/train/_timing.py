@@ -33,7 +33,7 @@ def measure(setup: Setup) -> Timing:
 
     def timed() -> float:
         start = time.perf_counter()
-        stepper(group, carried)
+        stepper(group, [1] * len(group), carried)
         synchronize()
         return time.perf_counter() - start
 

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import signal
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rushlight import runs
-from rushlight.nn import Module
-from rushlight.nn.parameter import is_lazy
+from rushlight.distributed._world import world
 from rushlight.train import (
     _batches,
     _checkgrad,
     _devices,
     _exporting,
     _finding,
-    _folder,
     _measuring,
     _options,
     _predicting,
@@ -31,28 +27,9 @@ from rushlight.train._display import Display
 from rushlight.train._errors import JobError
 from rushlight.train._folder import Folder
 from rushlight.train._job import Generation
-from rushlight.train._learner import Learner
-from rushlight.train._loop import Loop
-from rushlight.train._options import Options
-from rushlight.train._setup import Setup
-from rushlight.train._signals import Interruption
-from rushlight.train._validating import Validator
-
-
-@dataclasses.dataclass(frozen=True)
-class Outcome:
-    """How training ended."""
-
-    #: With the last weights, which are not always the best.
-    model: Module
-    passes: int
-    steps: int
-    #: The latest metrics under "train", and under "validation" and "test" where there is data.
-    metrics: Mapping[str, Mapping[str, float]]
-    #: The signal that stopped it, if one did.
-    signal: signal.Signals | None
-    #: Its records, which `rushlight.runs.read` opens.
-    run: runs.Run
+from rushlight.train._setup import Setup, fresh
+from rushlight.train._team import Team
+from rushlight.train._training import Outcome, Training
 
 
 class Trainer:
@@ -71,78 +48,17 @@ class Trainer:
         self._trained: Checkpoint | None = None
 
     def train(self) -> Outcome:
-        given, say = self._given, self._display.line
-        folder = Folder(given["save_dir"], say) if "save_dir" in given else None
-        with ExitStack() as stack:
-            resumed = stack.enter_context(self._resumed(folder)) if given.get("resume") else None
-            if resumed is None:
-                if folder and not given.get("resume"):
-                    folder.refuse_if_used()
-                setup = stack.enter_context(self._fresh())
-            else:
-                lasting = {k: v for k, v in given.items() if k not in _FIRST_WEIGHTS}
-                options = _remembering.settled(self._found, lasting, resumed, *_ALL_SCOPES)
-                for line in _remembering.changes(options, resumed):
-                    say(line)
-                setup = stack.enter_context(self._setup(options, resumed))
-            learner, validator = Learner(setup), Validator(setup)
-            if resumed is not None:
-                learner.restore(resumed)
-            if folder and not given.get("resume"):
-                stack.enter_context(folder.locked())
-                folder.refuse_if_used()
-            if folder and resumed is None:
-                folder.save(_folder.START, learner.packed())
-            del resumed
-            return self._train(learner, validator, folder)
+        """Under `rushlight launch` all trainers train together, and a server serves and exits."""
+        joined = world()
+        if joined.role != "trainer":
+            from rushlight.train._serving import serve_and_record
 
-    @contextmanager
-    def _resumed(self, folder: Folder | None) -> Iterator[Checkpoint | None]:
-        if folder is None:
-            raise JobError("--resume needs the run's --save-dir")
-        with folder.locked():
-            if (latest := folder.latest()) is None:
-                self._display.line(f"{folder.path} holds no checkpoint, so the run starts anew.")
-            else:
-                _remembering.require_same_job(self._found, latest[1], folder.path)
-                self._display.line(f"Resuming from {latest[0]}")
-            yield latest and latest[1]
-
-    def _train(self, learner: Learner, validator: Validator, folder: Folder | None) -> Outcome:
-        setup, progress, say = learner.setup, learner.progress, self._display.line
-        options, count = (
-            setup.options,
-            sum(x.numel() for x in setup.model.parameters() if not is_lazy(x)),
-        )
-        place = f", saving in {folder.path}" if folder else ""
-        say(f"Training {setup.name}, of {count:,} parameters, on {setup.device}{place}")
-        run = runs.Run(
-            folder.path if folder else None,
-            flags={"job": setup.name, **_options.stored(options)},
-            comment=options.comment,
-            resume_step=progress.steps if options.resume else None,
-        )
-        earlier = folder.recall if folder else learner.packed().copied().unpacked
-        status = "failed"
-        try:
-            with Interruption() as interruption:
-                Loop(learner, validator, folder, run, self._display, interruption, earlier).run()
-            status = "stopped" if interruption.received else "finished"
-        finally:
-            run.close(status=status)
-        if interruption.received:
-            advice = " Go on with --resume." if folder else ""
-            say(f"Stopped by {interruption.received.name} after step {progress.steps:,}.{advice}")
-        elif validator.has_given_up(progress):
-            say(f"Stopped early: {progress.stale} validations brought no better result.")
-        if progress.best is not None:
-            best = _measuring.figure(progress.best)
-            say(f"Best validation {progress.monitored}: {best}, at step {progress.best_step:,}")
-        self._has_trained = True
-        if folder is None:
-            self._trained = learner.packed().unpacked()
-        ending = progress.passes, progress.steps, progress.latest, interruption.received
-        return Outcome(setup.model, *ending, run)
+            serve_and_record(joined, self._display.line)
+            raise SystemExit
+        training = Training(self._found, self._given, Team(joined), self._display)
+        outcome = training.run()
+        self._has_trained, self._trained = True, training.unsaved
+        return outcome
 
     def test(self, data: str | Path | None = None) -> Mapping[str, float]:
         """The metrics on `data`, or else on the job's test data or its validation data."""
@@ -200,24 +116,10 @@ class Trainer:
         return validation if test is None else test
 
     @contextmanager
-    def _setup(self, options: Options, origin: Checkpoint | None) -> Iterator[Setup]:
-        setup = Setup(self._found, options, origin, self._display.line)
-        with _devices.configured(options):
+    def _fresh(self) -> Iterator[Setup]:
+        setup = fresh(self._found, self._given, self._display.line, Team())
+        with _devices.configured(setup.options):
             yield setup
-
-    def _initial(self) -> Checkpoint | None:
-        path = self._given.get("init_model_path")
-        return _weights.read(path, self._display.line) if path else None
-
-    def _fresh(self) -> Any:
-        """For a model that starts from new weights, or from `init_model_path`."""
-        origin = self._initial()
-        if origin and origin.state.get("job name") != self._found.name:
-            origin = origin._replace(state={})
-        # The weights fit only a model that is made with the same arguments.
-        arguments = origin.state.get("flags", {}).get("config_args", {}) if origin else {}
-        given = self._given | {"config_args": arguments | self._given.get("config_args", {})}
-        return self._setup(_remembering.settled(self._found, given, None), origin)
 
     @contextmanager
     def _using(self, data: str | Path | None = None) -> Iterator[tuple[Setup, Path | None]]:
@@ -227,17 +129,16 @@ class Trainer:
             path, origin = Folder(given["save_dir"], self._display.line).chosen()
             _remembering.require_same_job(self._found, origin, path)
             self._display.line(f"Using {path}")
-        if (origin := origin or self._initial()) is None:
+        if origin is None and "init_model_path" in given:
+            origin = _weights.read(given["init_model_path"], self._display.line)
+        if origin is None:
             raise JobError("there is no trained model; pass --save-dir or --init-model-path")
         given = {k: v for k, v in given.items() if k not in ("reinit", "freeze")}
         other = _options.checked({"data": data})
         if not origin.state:  # the job must learn its sizes from some data
             given = other | given
         options = _remembering.settled(self._found, given, origin, "model")
-        with self._setup(options, origin) as setup:
+        learnt, say = origin.state.get("job"), self._display.line
+        setup = Setup(self._found, options, origin.weights, learnt, say, Team())
+        with _devices.configured(options):
             yield setup, other.get("data")
-
-
-_ALL_SCOPES: tuple[_options.Scope, ...] = ("model", "run", "habit")
-#: A resumed run is past these.
-_FIRST_WEIGHTS = ("init_model_path", "reinit", "load_missing_parameter_strategy")

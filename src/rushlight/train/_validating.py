@@ -29,6 +29,8 @@ class Validator:
                     f"{flag} needs validation data, and test data is never used for it; pass "
                     "--validation-split"
                 )
+        if options.predict_file and setup.team.leads:
+            options.predict_file.parent.mkdir(parents=True, exist_ok=True)
         if options.monitor:  # a misspelt name should not cost a pass
             with setup.evaluating():
                 first = [next(iter(setup.data.validation))]
