@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from rushlight.cli import _flags, _info, _jobs, _launch, _run
+from rushlight.cli import _dashboard, _flags, _info, _jobs, _launch, _run
 
 app = typer.Typer(
     help="Rushlight: deep learning with PyTorch's API, compiled at run time.",
@@ -17,6 +17,7 @@ app = typer.Typer(
     },
 )
 app.command()(_info.info)
+app.command()(_dashboard.dashboard)
 app.command(context_settings=_run.CONTEXT)(_run.run)
 app.command(context_settings=_launch.CONTEXT)(_launch.launch)
 for _each in _jobs.COMMANDS:

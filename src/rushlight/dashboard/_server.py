@@ -1,0 +1,139 @@
+"""The HTTP server. Runs are read on other threads, so that a slow request holds up no other."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib.util
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
+
+from rushlight.dashboard import _exports, _guard, _json
+from rushlight.dashboard._access import Door
+from rushlight.dashboard._api import Answer, Api
+from rushlight.dashboard._catalog import Catalog
+from rushlight.dashboard._query import Query, QueryError
+from rushlight.dashboard._summaries import Summaries
+from rushlight.runs import RunFileError
+
+PAGES = ("runs", "overview", "model", "system", "activations", "findings")
+STATIC = Path(__file__).with_name("static")
+#: A system's own table may call a module plain text, which browsers refuse to run.
+_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".json": "application/json",
+    ".svg": "image/svg+xml",
+}
+
+_log = logging.getLogger(__name__)
+# A malformed request has had its answer, and is no news for whoever watches the training.
+_log.addFilter(lambda x: not (x.exc_info and isinstance(x.exc_info[1], HttpProcessingError)))
+
+
+def serve(root: Path, door: Door) -> None:
+    """Until SIGINT or SIGTERM."""
+    web.run_app(application(root, door), sock=door.listener, print=None, shutdown_timeout=1)
+
+
+def application(root: Path, door: Door) -> web.Application:
+    catalog = Catalog(root)
+    summaries = Summaries(catalog)
+    api, exports = Api(catalog, summaries), _exports.Exports(catalog, summaries)
+    app = web.Application(
+        middlewares=[_guard.guard(door), _explaining(catalog)],
+        handler_args={
+            "max_line_size": _guard.MOST_LINE,
+            "max_field_size": _guard.MOST_HEADER,
+            "max_headers": _guard.MOST_HEADERS,
+            "logger": _log,
+        },
+    )
+    app.on_response_prepare.append(_guard.add_headers)
+    routes = {f"/{page}": _file(STATIC / "index.html") for page in ("", *PAGES)}
+    routes |= {
+        f"/static/{each.relative_to(STATIC).as_posix()}": _file(each)
+        for each in STATIC.rglob("*")
+        if each.suffix in _TYPES
+    }
+    routes["/static/plotly.js"] = _file(_plotly_script())
+    routes["/api/runs"] = _answering(api.listing)
+    for each in (
+        api.run,
+        api.series,
+        api.layers,
+        api.histograms,
+        api.items,
+        api.item,
+        api.findings,
+    ):
+        routes[f"/api/{each.__name__}"] = _answering(each)
+    for table in (exports.runs, exports.series, exports.layers):
+        routes[f"/api/{table.__name__}.csv"] = _exporting(table)
+    app.add_routes(web.get(path, handler) for path, handler in routes.items())
+    return app
+
+
+def _plotly_script() -> Path:
+    """The package is found and not imported, which would take long."""
+    found = importlib.util.find_spec("plotly")
+    assert found is not None
+    return Path(str(found.origin)).with_name("package_data") / "plotly.min.js"
+
+
+def _file(path: Path) -> Handler:
+    async def handle(_: web.Request) -> web.StreamResponse:
+        return web.FileResponse(path, headers={"Content-Type": _TYPES[path.suffix]})
+
+    return handle
+
+
+def _answering(answer: Callable[[Query], Answer | bytes]) -> Handler:
+    def respond(query: Query) -> web.Response:
+        if isinstance(found := answer(query), bytes):
+            return web.Response(body=found, content_type="image/png")
+        return web.Response(body=_json.encoded(found), content_type="application/json")
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        return await asyncio.to_thread(respond, Query(request.query))
+
+    return handle
+
+
+def _exporting(table: Callable[[Query], _exports.Rows]) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        pieces = _exports.pieces(table(Query(request.query)))
+        piece = await asyncio.to_thread(next, pieces, b"")
+        response = web.StreamResponse(headers={"Content-Type": "text/csv; charset=utf-8"})
+        response.headers["Content-Disposition"] = f'attachment; filename="{table.__name__}.csv"'
+        await response.prepare(request)
+        with contextlib.suppress(ConnectionError):  # the download was cancelled
+            while piece and request.method == "GET":
+                await response.write(piece)
+                piece = await asyncio.to_thread(next, pieces, b"")
+        return response
+
+    return handle
+
+
+def _explaining(catalog: Catalog) -> Middleware:
+    @web.middleware
+    async def explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except web.HTTPNotFound:
+            return _guard.refusal(404, "there is nothing at this address")
+        except (QueryError, FileNotFoundError, KeyError, RunFileError, OSError) as error:
+            if request.writer.output_size:  # a download that is cut off must not look whole
+                raise
+            is_absent = isinstance(error, FileNotFoundError | KeyError)
+            status = 400 if isinstance(error, QueryError) else 404 if is_absent else 422
+            return _guard.refusal(status, catalog.described(error))
+
+    return explained
