@@ -22,6 +22,8 @@ X = normal(4, 6)
         "x.long() @ x.T.long()",
         "fw.addmm(x[:, :4], x, x.T)",
         "fw.einsum('ij,kj->ik', x, x)",
+        "fw.einsum('ij,kj->ik', x, x.bfloat16())",
+        "fw.einsum('ij,ij->ij', x, x)",
         "x.clone().addmm_(x[:, :4], x)",
         "F.linear(x, x, bias=x[:, 0]).relu().sum()",
         "F.linear(x, x).softmax(1) + 1",

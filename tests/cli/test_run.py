@@ -32,6 +32,8 @@ def test_every_style_of_import(run):
         from torch.autograd import Variable
         from torch.cuda.amp import GradScaler
         from torch.nn.modules.linear import Linear
+        from torch.nn.modules.pooling import AdaptiveAvgPool2d
+        from torch.optim.adamw import AdamW
         from torch.optim.optimizer import Optimizer
         from torch.nn.utils.weight_norm import WeightNorm
         assert callable(nn.utils.weight_norm)

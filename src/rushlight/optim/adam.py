@@ -1,4 +1,4 @@
-"""Adam, with weight decay through the gradient or beside it."""
+"""Adam."""
 
 from collections.abc import Sequence
 
@@ -53,37 +53,3 @@ class Adam(FusedOptimizer):
 
     def _numbers(self, group: Group) -> Sequence[float]:
         return moment_numbers(group)
-
-
-class AdamW(Adam):
-    """Adam that shrinks each weight by `lr * weight_decay` of itself, apart from the gradient."""
-
-    def __init__(
-        self,
-        params: Params,
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 1e-2,
-        amsgrad: bool = False,
-        *,
-        maximize: bool = False,
-        foreach: bool | None = None,
-        capturable: bool = False,
-        differentiable: bool = False,
-        fused: bool | None = None,
-    ) -> None:
-        super().__init__(
-            params,
-            lr,
-            betas,
-            eps,
-            weight_decay,
-            amsgrad,
-            foreach=foreach,
-            maximize=maximize,
-            capturable=capturable,
-            differentiable=differentiable,
-            fused=fused,
-            decoupled_weight_decay=True,
-        )

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rushlight.tensor import arguments, core, equations, products, promotion, viewing
+from rushlight.tensor import arguments, autocasting, core, equations, products, promotion, viewing
 from rushlight.tensor.equations import Equation, Label, Labels
 
 if TYPE_CHECKING:
@@ -159,6 +159,11 @@ def _best_pair(
     return i, j, kept(factors[i], factors[j])
 
 
+@autocasting.narrowed
+def _as_factor(tensor: Tensor) -> Tensor:
+    return tensor
+
+
 def _product(
     name: str, left: _Factor, right: _Factor, kept: set[Label], sizes: Mapping[Label, int]
 ) -> _Factor:
@@ -167,6 +172,7 @@ def _product(
     depth = [label for label in sizes if label in left.labels and label not in kept]
     if not depth:
         return _Factor(left.along(labels) * right.along(labels), tuple(labels))
+    left, right = (_Factor(_as_factor(each.tensor), each.labels) for each in (left, right))
     promotion.require_same_dtype(name, left.tensor, right.tensor)
     batch = [label for label in labels if label in left.labels and label in right.labels]
     rows = [label for label in labels if label not in right.labels]

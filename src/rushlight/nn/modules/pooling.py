@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from rushlight.nn._arguments import PerAxis, as_tuple, listed_settings
 from rushlight.nn.functional._pooling import avg_pool, lp_pool, max_pool, max_unpool
+from rushlight.nn.modules.adaptive_pooling import *  # noqa: F403  # PyTorch has them here
 from rushlight.nn.modules.module import Module
 from rushlight.tensor import Tensor
 

@@ -8,7 +8,7 @@ from rushlight.tensor import (
 )
 from rushlight.tensor.autocasting import narrowed as _narrowed
 from rushlight.tensor.calling import public as _public
-from rushlight.tensor.contraction import inner as inner
+from rushlight.tensor.contraction import einsum as einsum, inner as inner
 from rushlight.tensor.distances import cdist as cdist
 from rushlight.tensor.operators import between_tensors as _between_tensors, reflected as _reflected
 from rushlight.tensor.products import (
@@ -29,7 +29,6 @@ bmm = _narrowed(_products.bmm)
 addmm = _narrowed(_products.addmm)
 addbmm = _narrowed(_products.addbmm)
 baddbmm = _narrowed(_products.baddbmm)
-einsum = _narrowed(_contraction.einsum)
 tensordot = _narrowed(_contraction.tensordot)
 
 
