@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test conformance bench lint
 
 demo: $(VENV)/.base-installed
-	$(BIN)/rushlight train cnn $(ARGS)
+	$(BIN)/rushlight train cnn --dashboard $(ARGS)
 
 test: $(VENV)/.dev-installed
 	.ci/system-packages
@@ -30,7 +30,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base-installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --editable .
+	$(BIN)/python -m pip install --editable '.[dashboard]'
 	touch $@
 
 $(VENV)/.dev-installed: pyproject.toml | $(BIN)/pip

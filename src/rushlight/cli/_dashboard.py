@@ -37,7 +37,7 @@ def dashboard(
 
     Example: rushlight dashboard runs --port 9000
     """
-    _require_packages()
+    require_packages()
     if not folder.is_dir():
         raise typer.TyperException(f"{folder}: no such folder")
     try:
@@ -61,7 +61,7 @@ def beside(folder: str | os.PathLike[str], say: Callable[[str], None]) -> Iterat
 
     That process ends with the block, or with this process. If it cannot start, the run goes on.
     """
-    _require_packages()
+    require_packages()
     # -P keeps the user's own modules, in the working folder, from standing in for the server's.
     command = [sys.executable, "-P", "-m", "rushlight.dashboard"]
     with subprocess.Popen(
@@ -82,7 +82,7 @@ def beside(folder: str | os.PathLike[str], say: Callable[[str], None]) -> Iterat
                 process.kill()
 
 
-def _require_packages() -> None:
+def require_packages() -> None:
     if missing := [x for x in ("aiohttp", "plotly") if importlib.util.find_spec(x) is None]:
         raise typer.TyperException(
             f"the dashboard needs {' and '.join(missing)}: pip install 'rushlight[dashboard]'"

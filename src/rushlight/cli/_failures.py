@@ -17,7 +17,7 @@ from rushlight.train._errors import JobError
 def explained(job: str, *, in_full: bool) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
+    except (BrokenPipeError, typer.TyperException):
         raise
     except Exception as error:
         if in_full:

@@ -14,7 +14,7 @@ from rushlight.train import _options
 from rushlight.train._finding import RECIPES
 from rushlight.train._options import FLAGS, Flag, Options
 
-Action = Callable[[str, dict[str, Any]], int | None]
+Action = Callable[..., int | None]
 
 _JOB = typer.Argument(
     metavar="JOB", help=f"A recipe ({', '.join(RECIPES)}), or a Python file with a Job class."
@@ -22,6 +22,7 @@ _JOB = typer.Argument(
 _CONFIG = typer.Option(
     metavar="FILE", help="A TOML file of these flags. Those given here take precedence."
 )
+_DASHBOARD = typer.Option("--dashboard", help="Serve the dashboard beside the run.")
 _TRACEBACK = typer.Option("--traceback", help="Show where an error arose.")
 
 
@@ -30,6 +31,7 @@ def command(action: Action) -> Callable[..., int | None]:
     own = {name: flag for name, flag in FLAGS.items() if action.__name__ in flag.commands}
 
     def run(job: str, config: Path | None, traceback: bool, **given: Any) -> int | None:
+        shown = {"dashboard": given.pop("dashboard")} if "dashboard" in given else {}
         with explained(job, in_full=traceback):
             # One file serves all commands, so it may hold flags that this one lacks.
             listed = _options.read_file(config) if config else {}
@@ -39,7 +41,7 @@ def command(action: Action) -> Callable[..., int | None]:
             typed = _options.checked({name: each for name, each in given.items() if each != []})
             if "config_args" in flags and "config_args" in typed:
                 typed["config_args"] = flags["config_args"] | typed["config_args"]
-            return action(job, flags | typed)
+            return action(job, flags | typed, **shown)
 
     parameters = [
         _parameter("job", Annotated[str, _JOB], inspect.Parameter.empty),
@@ -47,6 +49,8 @@ def command(action: Action) -> Callable[..., int | None]:
         _parameter("config", Annotated[Path | None, _CONFIG], None),
         _parameter("traceback", Annotated[bool, _TRACEBACK], False),
     ]
+    if "dashboard" in inspect.signature(action).parameters:
+        parameters.append(_parameter("dashboard", Annotated[bool, _DASHBOARD], False))
     run.__name__, run.__doc__ = action.__name__, action.__doc__
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

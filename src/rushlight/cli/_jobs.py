@@ -10,7 +10,7 @@ from rushlight.train._display import table
 Flags = dict[str, Any]
 
 
-def train(job: str, flags: Flags) -> int:
+def train(job: str, flags: Flags, dashboard: bool) -> int:
     """Train a model, saving checkpoints and a record of the run.
 
     Examples:
@@ -25,7 +25,7 @@ def train(job: str, flags: Flags) -> int:
     """
     from rushlight.cli._trainers import training
 
-    with training(job, flags) as trainer:
+    with training(job, flags, dashboard=dashboard) as trainer:
         outcome = trainer.train()
     return 128 + outcome.signal if outcome.signal else 0
 

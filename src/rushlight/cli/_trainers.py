@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from rushlight.cli._dashboard import beside
 from rushlight.cli._terminal import display
+from rushlight.distributed._plan import launcher_rank
 from rushlight.train import Trainer, _folder
 from rushlight.train._display import Display
 
@@ -33,6 +36,10 @@ class CommandTrainer(Trainer):
         if folder is not None and "save_dir" not in flags:
             self._given["save_dir"] = folder(self._found.name)
 
+    @property
+    def folder(self) -> Path:
+        return Path(self._given["save_dir"])
+
 
 def trained(job: str, flags: Flags) -> Trainer:
     folder = None if "init_model_path" in flags else _folder.newest_for
@@ -44,7 +51,12 @@ def untrained(job: str, flags: Flags) -> Trainer:
 
 
 @contextmanager
-def training(job: str, flags: Flags) -> Iterator[Trainer]:
+def training(job: str, flags: Flags, *, dashboard: bool) -> Iterator[Trainer]:
     folder = _folder.newest_for if flags.get("resume") else _folder.new_for
     with display() as shown:
-        yield CommandTrainer(job, flags, shown, folder)
+        trainer = CommandTrainer(job, flags, shown, folder)
+        is_served = dashboard and not launcher_rank()
+        with beside(trainer.folder, shown.line) if is_served else nullcontext():
+            yield trainer
+        if is_served:
+            shown.line(f"To see it again: rushlight dashboard {shlex.quote(str(trainer.folder))}")
