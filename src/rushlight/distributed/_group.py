@@ -30,7 +30,7 @@ OPS: dict[str, np.ufunc] = {
     "bxor": np.bitwise_xor,
 }
 
-_TAGS = 32768  # as many as every MPI has
+TAGS = 32768  # as many as every MPI has
 #: Up to so many bytes, one round of whole arrays beats two rounds of parts.
 _SMALL = 16384
 _NOTHING = np.empty(0, np.uint8)
@@ -138,7 +138,7 @@ class Group:
     def _collect(
         self, name: str, steps: Callable[..., Steps], *operands: Any, in_background: bool = False
     ) -> Request:
-        request = Request(name, steps(next(self._calls) % _TAGS, *operands), self.timeout)
+        request = Request(name, steps(next(self._calls) % TAGS, *operands), self.timeout)
         return progress.start(request, in_background=in_background)
 
     def _exchange(
@@ -148,6 +148,8 @@ class Group:
         incoming = {rank: _bytes(each) for rank, each in received.items()}
         outgoing = {rank: _bytes(each) for rank, each in sent.items()}
         if self.rank in incoming:
+            if (given := len(outgoing[self.rank])) != (wanted := len(incoming[self.rank])):
+                raise RuntimeError(f"this rank gives itself {given} bytes, in room for {wanted}")
             incoming[self.rank][:] = outgoing[self.rank]
         for rank in self._others:
             if (room := incoming.get(rank)) is not None:

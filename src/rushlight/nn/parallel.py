@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,11 @@ from rushlight.tensor import Tensor, placing
 
 __all__ = ["DataParallel", "data_parallel"]
 
-__getattr__ = _lazy.submodules(__name__)
+
+def __getattr__(name: str) -> Any:
+    if name == "DistributedDataParallel":  # which is built on this package, and slow to import
+        return importlib.import_module("rushlight.distributed._parallel").DistributedDataParallel
+    return _lazy.submodules(__name__)(name)
 
 
 class DataParallel(Module):

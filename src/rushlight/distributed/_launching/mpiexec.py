@@ -71,17 +71,18 @@ class Network:
     def variables(self, size: int, *, is_local: bool = False) -> dict[str, str]:
         """MPICH and Open MPI both reach the network through UCX."""
         first, last = self.port, self.last_port(size)
+        # The ranks of a job on one machine need no network.
+        wire = "ib," if self.is_rdma else "" if is_local else "tcp,"
         found = {
             "MPIEXEC_PORT_RANGE": f"{first}:{last}",
             "UCX_TCP_PORT_RANGE": f"{first}-{last}",
-            "UCX_TLS": f"{'ib' if self.is_rdma else 'tcp'},sm,self",
+            "UCX_TLS": os.environ.get("UCX_TLS", f"{wire}sm,self"),
+            "UCX_WARN_UNUSED_ENV_VARS": "n",
             "OMPI_MCA_btl_tcp_port_min_v4": str(first),
             "OMPI_MCA_btl_tcp_port_range_v4": str(last + 1 - first),
         }
-        # A job on one machine listens to no other.
-        nics = self.nics or (("lo",) if is_local and sys.platform == "linux" else ())
-        if nics and not self.is_rdma:
-            found["UCX_NET_DEVICES"] = found["OMPI_MCA_btl_tcp_if_include"] = ",".join(nics)
+        if self.nics and wire == "tcp,":
+            found["UCX_NET_DEVICES"] = found["OMPI_MCA_btl_tcp_if_include"] = ",".join(self.nics)
         if sys.platform == "linux":
             found["MPIR_CVAR_CH4_NETMOD"] = os.environ.get("MPIR_CVAR_CH4_NETMOD", "ucx")
         return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Sized
 
 import numpy as np
@@ -16,9 +17,9 @@ __all__ = ["DistributedSampler"]
 class DistributedSampler(Sampler[int]):
     """Every `num_replicas`-th index of an order that all ranks agree on, from `rank` on.
 
-    Those two default to the variables WORLD_SIZE and RANK. All ranks get equally many indices: the
-    order is continued from its start, or with `drop_last` cut short. It depends on `seed` and on
-    what `set_epoch` was last given.
+    Those two default to the process group's, or without one to the variables WORLD_SIZE and RANK.
+    All ranks get equally many indices: the order is continued from its start, or with `drop_last`
+    cut short. It depends on `seed` and on what `set_epoch` was last given.
     """
 
     def __init__(
@@ -30,6 +31,10 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
+        distributed = sys.modules.get("rushlight.distributed")
+        if distributed is not None and distributed.is_initialized():
+            num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
+            rank = distributed.get_rank() if rank is None else rank
         self.num_replicas = _given("num_replicas", num_replicas, "WORLD_SIZE")
         self.rank = _given("rank", rank, "RANK")
         if not 0 <= self.rank < self.num_replicas:
@@ -63,7 +68,7 @@ def _given(name: str, value: int | None, variable: str) -> int:
     text = os.environ.get(variable, "")
     if not text.isdecimal():
         raise ValueError(
-            f"DistributedSampler: pass {name}, or set {variable} to a number"
-            + (f" rather than {text!r}" if text else "")
+            f"DistributedSampler: call init_process_group, pass {name}, or set {variable} to a "
+            "number" + (f" rather than {text!r}" if text else "")
         )
     return int(text)
