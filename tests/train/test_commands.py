@@ -210,6 +210,9 @@ def test_any_file_of_flags_is_read_or_refused_in_one_line():
 
 
 def test_test_data_is_read_by_the_job_and_must_not_change_it(command):
+    Path("other").touch()
+    assert "does not read source.path" in command("train --test-data other", status=1)
+    assert "no such file" in command("train --test-data absent", status=1)
     lines = ["def data(self, source):", "    if source.path: self.samples = 16"]
     job = variant(*lines, "    return Data(super().data(source).train)")
     assert "Test  loss" in command("train --test-data other", job=job)
@@ -217,3 +220,21 @@ def test_test_data_is_read_by_the_job_and_must_not_change_it(command):
         *lines, "    self.classes[0] = str(source.path)", "    return super().data(source)"
     )
     assert "learnt its preprocessing again" in command("train --test-data other", job=job, status=1)
+
+
+def test_predictions_do_not_replace_data(command):
+    Path("unsold.csv").write_text(content := "rooms,area\n3,80\n")
+    flags = "--predict-file unsold.csv --save-dir run"
+    assert "something else" in command(f"train --validation-split 0.1 {flags}", status=1)
+    command("train --save-dir run")
+    assert "something else" in command(f"predict {flags}", status=1)
+    assert Path("unsold.csv").read_text() == content
+    for top in (1, 2):
+        assert "Wrote 30" in command(f"predict --save-dir run --predict-file out --beam-size {top}")
+
+
+def test_a_lazy_model_trains_and_a_failed_run_does_not_hide_it(command):
+    job = variant("def model(self): return nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d())")
+    trained = command("train --resume", job=job)
+    command("train --batch-size 1", job=job, status=1)
+    assert f"Test  {command('test', job=job)}" in trained

@@ -288,3 +288,16 @@ def test_damaged_records_are_put_aside(command):
     Path("run/run.db").write_bytes(b"no database" * 99)
     assert "put aside" in command("train --save-dir run --num-passes 2 --resume")
     assert rl.runs.read("run").series("loss").steps[0] == 8
+
+
+def test_other_validation_data_chooses_the_best_anew(command):
+    command("train --save-dir run --validation-split 0.01")
+    output = command("train --save-dir run --resume --num-passes 3 --validation-split 0.6")
+    assert "(best so far)" in output
+
+
+def test_a_run_whose_output_is_closed_goes_on():
+    words = [sys.executable, "-m", "rushlight", "train", TOY, "--save-dir=run", "--log-period=1"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, checkpoints()) == (0, ["pass-00001", "pass-00002"])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from rushlight.train._display import Display
+from rushlight.train._display import Display, discard_output
 
 
 class _Bar(Display):
@@ -24,7 +24,10 @@ class _Bar(Display):
         self._task = self.progress.add_task("")
 
     def line(self, text: str) -> None:
-        self.progress.console.print(text)
+        try:
+            self.progress.console.print(text)
+        except OSError:
+            discard_output()
 
     def advance(self, done: int, total: int | None) -> None:
         self.progress.start()
@@ -42,4 +45,5 @@ def display() -> Iterator[Display]:
     try:
         yield bar
     finally:
-        bar.progress.stop()
+        with suppress(OSError):  # the terminal may be gone
+            bar.progress.stop()

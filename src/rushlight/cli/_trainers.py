@@ -42,7 +42,7 @@ class CommandTrainer(Trainer):
 
 
 def trained(job: str, flags: Flags) -> Trainer:
-    folder = None if "init_model_path" in flags else _folder.newest_for
+    folder = None if "init_model_path" in flags else _folder.newest_trained_for
     return CommandTrainer(job, flags, Aside(), folder)
 
 

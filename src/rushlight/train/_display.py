@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 
 
@@ -9,10 +11,19 @@ class Display:
     """Plain lines on standard output. The command line draws a bar too, on a terminal."""
 
     def line(self, text: str) -> None:
-        print(text, flush=True)
+        try:
+            print(text, flush=True)
+        except OSError:
+            discard_output()
 
     def advance(self, done: int, total: int | None) -> None:
         """Training has taken so many of its steps."""
+
+
+def discard_output() -> None:
+    """Nobody reads it any more, as when Ctrl-C has ended `tee`. The run must still be saved."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 class Silence(Display):

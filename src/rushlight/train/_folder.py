@@ -38,12 +38,20 @@ def new_for(job: str) -> Path:
     return next(path for path in map(_HOME.joinpath, names) if not path.exists()).absolute()
 
 
-def newest_for(job: str) -> Path:
+def _runs_of(job: str) -> list[Path]:
     pattern = re.compile(re.escape(job) + r"-\d{8}-\d{6}(-\d+)?")
-    found = [each for each in _HOME.glob("*") if pattern.fullmatch(each.name)]
-    if not found:
+    return [each.absolute() for each in _HOME.glob("*") if pattern.fullmatch(each.name)]
+
+
+def newest_for(job: str) -> Path:
+    """To resume."""
+    return max(_runs_of(job), default=None) or new_for(job)
+
+
+def newest_trained_for(job: str) -> Path:
+    if not (found := [each for each in _runs_of(job) if any(each.glob("pass-*"))]):
         raise JobError(f"there is no run of {job} under {_HOME}/; name its folder with --save-dir")
-    return max(found).absolute()
+    return max(found)
 
 
 class Folder:

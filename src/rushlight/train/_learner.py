@@ -21,6 +21,9 @@ from rushlight.train._setup import Setup
 from rushlight.train._stepping import Stepper
 from rushlight.utils.data import _randomness
 
+#: If one of these changes, earlier scores are of other data.
+_DECIDE_VALIDATION = ("data", "target", "validation_split", "seed")
+
 
 @dataclass
 class Progress:
@@ -158,6 +161,9 @@ class Learner:
             raise JobError(f"the job's model or optimizers are not the run's: {error}") from None
         self.rates.load_state_dict(state["rates"])
         self.progress = Progress(**state["progress"])
+        flags = _options.stored(setup.options)
+        if any(state["flags"][name] != flags[name] for name in _DECIDE_VALIDATION):
+            self.progress.best, self.progress.stale = None, 0
         workers = [state, *state["other workers"]]
         own = workers[team.rank] if len(workers) == team.size else state
         setup.job.load_state_dict(own["job"])

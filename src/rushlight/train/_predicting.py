@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ def without_targets(batches: Iterable[Any]) -> Iterator[Any]:
         yield batch[:-1] if isinstance(batch, list | tuple) and len(batch) > 1 else batch
 
 
-def rows(setup: Setup, batches: Iterable[Any]) -> Iterator[Row]:
+def rows(setup: Setup, batches: Iterable[Any]) -> Generator[Row]:
     """In the order of the inputs."""
     with setup.evaluating() as model:
         for batch in map(setup.placed, batches):
@@ -38,6 +38,18 @@ def lines(table: Iterable[Row]) -> Iterator[str]:
         if not number:
             yield ",".join(map(cell, row))
         yield ",".join(map(cell, row.values()))
+
+
+def require_replaceable(path: Path, first: Row) -> None:
+    """The flag is easily taken for the file to predict, so only predictions are replaced."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(len(header := cell(next(iter(first))).encode()))
+        if start not in (b"", header):
+            raise JobError(
+                f"--predict-file is where predictions go, and {path} holds something else; "
+                "name another file, and give inputs with --data"
+            )
 
 
 def write(table: Iterable[Row], path: Path, *copies: Path) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rushlight.autograd import no_grad
 from rushlight.nn import Module
+from rushlight.nn.parameter import is_lazy
 from rushlight.train import _batches, _devices, _remembering, _weights
 from rushlight.train._carrying import Carrier, States
 from rushlight.train._errors import JobError
@@ -19,6 +21,17 @@ from rushlight.train._job import Data, Source
 from rushlight.train._options import Options
 from rushlight.train._team import Team
 from rushlight.utils.data import _plain, _randomness
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Watched(Source):
+    """Notes which of its fields are read."""
+
+    asked: set[str] = field(default_factory=set)
+
+    def __getattribute__(self, name: str) -> Any:
+        object.__getattribute__(self, "asked").add(name)
+        return object.__getattribute__(self, name)
 
 
 class Setup:
@@ -70,7 +83,13 @@ class Setup:
 
     def examples(self, path: Path) -> Any:
         learnt = _plain.encode(self.job.state_dict())
-        examples = self.job.examples(self.source(path))
+        source = _Watched(**vars(self.source(path)))
+        if source.path is None or not source.path.exists():
+            raise JobError(f"{path}: no such file or folder")
+        source.asked.clear()
+        examples = self.job.examples(source)
+        if "path" not in source.asked:
+            raise JobError(f"the job does not read source.path, so it cannot be tested on {path}")
         if _plain.encode(self.job.state_dict()) != learnt:
             raise JobError(
                 f"the job has learnt its preprocessing again, from {path}; have data() learn only "
@@ -99,8 +118,11 @@ class Setup:
             raise JobError("--reinit needs --init-model-path; without that all weights are new")
         if not model.training:
             model.train()
-        _weights.freeze(model, options.freeze)
         model.to(self.device)
+        if any(map(is_lazy, (*model.parameters(), *model.buffers()))):
+            with _evaluating(model):
+                self.job.forward(model, self.first_batch())
+        _weights.freeze(model, options.freeze)
         if options.parallel_nn:
             _devices.spread(model, self.job.layer_devices(), self.device)
         self._carrier = Carrier(model) if options.prev_batch_state else None
@@ -127,18 +149,22 @@ class Setup:
         """A block around one batch, which gives the states for the next."""
         return self._carrier.starting_from(states) if self._carrier else nullcontext({})
 
-    @contextmanager
-    def evaluating(self) -> Iterator[Module]:
-        """Afterwards training goes on as if this had not happened."""
-        modes: Mapping[Module, bool] = {each: each.training for each in self.model.modules()}
-        generators = _randomness.global_states()
-        try:
-            with no_grad():
-                yield self.model.eval()
-        finally:
-            for layer, mode in modes.items():
-                layer.training = mode
-            _randomness.restore_globals(generators)
+    def evaluating(self) -> AbstractContextManager[Module]:
+        return _evaluating(self.model)
+
+
+@contextmanager
+def _evaluating(model: Module) -> Iterator[Module]:
+    """Afterwards training goes on as if this had not happened."""
+    modes = {each: each.training for each in model.modules()}
+    generators = _randomness.global_states()
+    try:
+        with no_grad():
+            yield model.eval()
+    finally:
+        for layer, mode in modes.items():
+            layer.training = mode
+        _randomness.restore_globals(generators)
 
 
 def _fetched(path: Path) -> Path:

@@ -57,8 +57,7 @@ class Local:
     def _average(self, optimizer: Optimizer) -> None:
         from rushlight.distributed._reducer import Reducer
 
-        if any(map(is_lazy, members := _members(optimizer))):
-            raise JobError("several workers cannot train lazy layers; give the layers their sizes")
+        members = _members(optimizer)
         trained = [each for each in members if each.requires_grad]
         tables = set(map(id, sparse_tables(self._setup.model)))
         sparse = [each for each in trained if id(each) in tables]

@@ -10,7 +10,7 @@ from typing import Any
 
 
 class Interruption:
-    """The first SIGINT or SIGTERM is only noted. A second does what it would have done."""
+    """The first SIGINT, SIGTERM or SIGHUP is only noted. A second does what it would have done."""
 
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
@@ -19,7 +19,9 @@ class Interruption:
 
     def __enter__(self) -> Interruption:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            hang_up = getattr(signal, "SIGHUP", None)  # which `nohup` has us ignore
+            is_heeded = hang_up is not None and signal.getsignal(hang_up) is not signal.SIG_IGN
+            for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if is_heeded else [])):
                 self._handlers[number] = signal.signal(number, self._receive)
         return self
 

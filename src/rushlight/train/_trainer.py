@@ -76,9 +76,12 @@ class Trainer:
             else:
                 _ = setup.model  # which restores what the job needs to read its inputs
                 batches = _batches.loader("input", setup.job.inputs(setup.source(path)), options)
-            if (target := options.predict_file) and path and target.resolve() == path.resolve():
+            target, inputs = options.predict_file, filter(None, (path, options.data))
+            if target and target.resolve() in (each.resolve() for each in inputs):
                 raise JobError("--predict-file is the input itself; name another file")
             rows = list(_predicting.rows(setup, batches))
+        if target and rows and path is None:
+            _predicting.require_replaceable(target, rows[0])
         if target:
             _predicting.write(rows, target)
         return rows

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from contextlib import closing
 
 from rushlight.errors import suggestion
+from rushlight.train import _predicting
 from rushlight.train._errors import JobError
 from rushlight.train._learner import Progress
 from rushlight.train._measuring import Metrics, evaluate
@@ -31,6 +33,10 @@ class Validator:
                 )
         if options.predict_file and setup.team.leads:
             options.predict_file.parent.mkdir(parents=True, exist_ok=True)
+        if options.predict_file and setup.team.leads and options.predict_file.exists():
+            rows = _predicting.rows(setup, _predicting.without_targets(setup.data.validation))
+            with closing(rows):
+                _predicting.require_replaceable(options.predict_file, next(rows))
         if options.monitor:  # a misspelt name should not cost a pass
             with setup.evaluating():
                 first = [next(iter(setup.data.validation))]
