@@ -41,18 +41,37 @@ def hosts():
             subprocess.run(["ip", "netns", "delete", name], check=False, timeout=20)
 
 
-def test_two_hosts_use_the_given_link_and_ports_until_it_is_cut(hosts, tmp_path):
-    shell = tmp_path / "enter"
-    shell.write_text(
-        f"#!/bin/sh\ncase $1 in *.1) n={hosts[0]};; *) n={hosts[1]};; esac\nshift\n"
-        'exec ip netns exec $n unshare --uts sh -c "hostname $n; exec $*"\n'
+def across(hosts, folder, *words):
+    """Start a job from the first host. The second sees nothing in `folder/data`."""
+    (data := folder / "data").mkdir(exist_ok=True)
+    (shell := folder / "enter").write_text(
+        f"""#!/bin/sh
+case $1 in *.1) n={hosts[0]} hide=:;; *) n={hosts[1]} hide="mount -t tmpfs none {data}";; esac
+shift
+exec ip netns exec $n unshare --uts --mount sh -c "hostname $n; $hide; exec $*"
+"""
     )
     shell.chmod(0o755)
-    flags = f"--hosts 10.9.1.1,10.9.1.2 --nics chosen --port 23100 --timeout {TIMEOUT}".split()
-    command = [*flags, "--remote-shell", shell, "run", RANKS / "networked.py"]
+    flags = ["--hosts", "10.9.1.1,10.9.1.2", "--nics", "chosen", "--remote-shell", shell]
     # These hosts share their memory, and UCX would find that out.
     before = ["ip", "netns", "exec", hosts[0], "env", "UCX_TLS=tcp,self"]
-    with started(*command, before=before) as job:
+    return started(*flags, *words, before=before, cwd=folder)
+
+
+def test_a_host_that_lacks_the_data_fetches_it(hosts, tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = "".join(f"{n},{n % 7},{n * 0.37}\n" for n in range(60))
+    (tmp_path / "data" / "rows.csv").write_text(f"a,b,y\n{rows}")
+    words = "-n 3 --data-server-port 23000 train mlp --data data/rows.csv --target y --num-passes 1"
+    with across(hosts, tmp_path, *words.split()) as job:
+        out, err = job.communicate(timeout=180)
+    assert job.returncode == 0, out + err
+    assert list(tmp_path.glob("runs/mlp-*/pass-00001"))
+
+
+def test_two_hosts_use_the_given_link_and_ports_until_it_is_cut(hosts, tmp_path):
+    words = "--port", 23100, "--timeout", TIMEOUT, "run", RANKS / "networked.py"
+    with across(hosts, tmp_path, *words) as job:
         line = job.stdout.readline()
         assert line.startswith("["), line + job.communicate(timeout=60)[1]
         listening, traffic = json.loads(line)

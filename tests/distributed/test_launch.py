@@ -53,7 +53,8 @@ def test_a_signal_reaches_the_trainers_and_the_slowest_may_finish(number):
 
 
 def test_the_ranks_end_with_a_launcher_that_is_killed(tmp_path):
-    (script := tmp_path / "idle.py").write_text("import time\nprint('ready')\ntime.sleep(600)")
+    (tmp_path / "beside.py").write_text("print('ready')")
+    (script := tmp_path / "idle.py").write_text("import time, beside\ntime.sleep(600)")
     with started("-n", 1, "run", script) as job:
         assert job.stdout.readline() == "ready\n"
         job.kill()

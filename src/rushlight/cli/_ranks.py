@@ -75,7 +75,7 @@ class Launch:
             for restarts in range(self.max_restarts + 1):
                 plan = dataclasses.replace(self.plan, restarts=restarts)
                 resume = ["--resume"] if restarts and self._is_resumable else []
-                program = [sys.executable, "-P", "-m", __name__, *words, *resume]
+                program = [sys.executable, "-m", __name__, *words, *resume]
                 command = mpiexec.command(self.network, plan, trainers, program)
                 outcome = Attempt(plan, size, signals).run(command, variables | plan.variables())
                 if outcome.failure is None:
