@@ -72,11 +72,10 @@ class DistributedDataParallel(Module):
         self._trigger = _Trigger(self._reducer, parameters)
         if init_sync:
             self._reducer.broadcast(shared)
-            synchronize()
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.broadcast_buffers and self.require_forward_param_sync:
-            self._reducer.broadcast(self._shared_buffers())
+            self._reducer.broadcast(self._shared_buffers(), is_deferred=True)
         if is_grad_enabled():
             self._trigger.is_on = self.require_backward_grad_sync
         self.require_forward_param_sync = is_grad_enabled() and self.require_backward_grad_sync

@@ -18,7 +18,7 @@ from rushlight import dtypes
 from rushlight.autograd.backprop import gradient_of
 from rushlight.distributed._group import Array, Group
 from rushlight.distributed._requests import Request
-from rushlight.engine.flush import after_op, array_of, synchronize
+from rushlight.engine.flush import after_op, array_of, end_step, synchronize
 from rushlight.engine.node import Node, constant, local, placed
 from rushlight.errors import CaptureError
 from rushlight.graph.communication import BROADCAST, FINISH, START
@@ -121,15 +121,15 @@ class Reducer:
         self._flushes = recording.flushes
         after_op(recording)
 
-    def broadcast(self, tensors: Sequence[Tensor]) -> None:
-        """Record that these take rank 0's values."""
+    def broadcast(self, tensors: Sequence[Tensor], *, is_deferred: bool = False) -> None:
+        """These take rank 0's values. If that is deferred, flush before any other collective."""
         if self._group.size > 1:
             for bucket in _bucketed(tensors, self._bucket_bytes, self._bucket_bytes):
                 own = _packed(list(map(dispatch.read, bucket)))
                 flat = BROADCAST(own, attrs=_Broadcast(self._group))
                 for tensor, value in zip(bucket, _unpacked(flat, bucket), strict=True):
                     dispatch.store(tensor, value)
-            after_op(local.recording)
+            (after_op if is_deferred else end_step)(local.recording)
 
     def _arrange(self) -> None:
         trained = [each for each in self._parameters if each.requires_grad]

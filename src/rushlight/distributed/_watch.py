@@ -17,7 +17,7 @@ import numpy as np
 #: The share of the timeout for which a rank may be silent. The rest is for ending the job.
 SILENCE = 0.75
 
-_BEAT, _GOODBYE = 0, 1
+_BEAT, _GOODBYE, _LAST_BEAT = 0, 1, 2
 _NOTHING = np.empty(0, np.uint8)
 
 
@@ -62,17 +62,21 @@ class Watch:
     def _run(self) -> None:
         previous, following = (self._rank - 1) % self._size, (self._rank + 1) % self._size
         silent, tick = 0.0, time.monotonic()
-        while len(self.gone) < self._size or self._sent:
+        # MPI complains of a beat that is never received, so the last is marked.
+        is_beating = is_listening = True
+        while is_beating or is_listening or self._sent:
             if self._rank in self.gone:
                 time.sleep(self._period / 10)
             elif self._is_leaving.wait(self._period):
                 self.gone[self._rank] = time.monotonic()
                 self._send(_GOODBYE, *(set(range(self._size)) - {self._rank}))
-            if len(self.gone) < self._size and not self._sent:
-                self._send(_BEAT, following)
+            if is_beating and not self._sent:
+                is_beating = len(self.gone) < self._size
+                self._send(_BEAT if is_beating else _LAST_BEAT, following)
             # A pause of our own, as when a whole machine is suspended, counts for little.
             now = time.monotonic()
             silent, tick = silent + min(now - tick, 4 * self._period), now
+            is_listening = is_listening and not self._received(_LAST_BEAT)
             if self._received(_BEAT):
                 silent = 0.0
             self.gone.update(dict.fromkeys(self._received(_GOODBYE), now))
