@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rushlight import io
-from rushlight.io._atomic import replacing
+from rushlight.io import _sealed
 from rushlight.tensor import Tensor, dispatch, exchange
 from rushlight.tensor.sparse.construction import sparse_coo_tensor
 from rushlight.train._errors import JobError
@@ -18,7 +16,6 @@ from rushlight.utils.data import _plain
 FORMAT, VERSION = "rushlight checkpoint", 1
 INDEX, WEIGHTS, STATE = "checkpoint.json", "model.safetensors", "state.safetensors"
 
-_LARGEST_INDEX = 1 << 30
 _DENSE, _SPARSE = "$tensor", "$sparse"
 
 
@@ -80,11 +77,8 @@ class Packed(NamedTuple):
     def write(self, folder: Path) -> None:
         for file, tensors in self.tensors.items():
             io.write(folder / file, tensors, metadata={"format": "pt"})
-        digests = {file: _digest(folder / file) for file in self.tensors}
-        body = {"files": digests, "contents": self.outline}
-        index = {"format": FORMAT, "version": VERSION, "sha256": _seal(body), **body}
-        with replacing(folder / INDEX) as file_:
-            file_.write(json.dumps(index).encode())
+        digests = {file: _sealed.digest(folder / file) for file in self.tensors}
+        _sealed.write(folder / INDEX, FORMAT, VERSION, {"files": digests, "contents": self.outline})
 
 
 def _outlined(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
@@ -118,20 +112,11 @@ def _filled(value: Any, tensors: Mapping[str, Tensor]) -> Any:
     return {key: _filled(each, tensors) for key, each in value.items()}
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _seal(body: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
-
-
 def read(folder: Path) -> Checkpoint:
     try:
         index = _read_index(folder)
         for file in (WEIGHTS, STATE):
-            if _digest(folder / file) != index["files"][file]:
+            if _sealed.digest(folder / file) != index["files"][file]:
                 raise DamageError(f"{folder} is damaged: {file} does not match its checksum")
     except (FileNotFoundError, IsADirectoryError) as error:
         raise DamageError(f"{folder} is damaged: it lacks {Path(error.filename).name}") from None
@@ -148,20 +133,11 @@ def read(folder: Path) -> Checkpoint:
     return checkpoint._replace(shards=folder)
 
 
-def _read_index(folder: Path) -> Any:
-    path = folder / INDEX
+def _read_index(folder: Path) -> dict[str, Any]:
     try:
-        index = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_INDEX else None
-    except (ValueError, RecursionError):
-        index = None
-    match index:
-        case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
-            raise JobError(
-                f"{folder} is a {FORMAT} of version {version}, and this release reads up to "
-                f"version {VERSION}; upgrade Rushlight"
-            )
-        case {"sha256": seal, "files": files, "contents": contents} if seal == _seal(
-            {"files": files, "contents": contents}
-        ):
-            return index
-    raise DamageError(f"{folder} is damaged: {INDEX} is cut short or altered")
+        index = _sealed.read(folder / INDEX, FORMAT, VERSION)
+    except _sealed.LaterVersionError as error:
+        raise JobError(str(error)) from None
+    if index is None:
+        raise DamageError(f"{folder} is damaged: {INDEX} is cut short or altered")
+    return index
