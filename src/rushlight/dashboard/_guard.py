@@ -44,7 +44,7 @@ def guard(door: Door) -> Middleware:
             return refusal(413, "a request has no body")
         response = await handler(request)
         if access.token and access.allows_token(tokens[0]) and not response.prepared:
-            response.set_cookie(cookie, access.token, httponly=True, samesite="Strict")
+            response.set_cookie(cookie, access.token, httponly=True, samesite="Lax")
         return response
 
     return guarded
