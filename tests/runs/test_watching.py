@@ -329,3 +329,20 @@ def test_feature_maps_are_bounded():
     picture = np.asarray(Image.open(io.BytesIO(reader.content(reader.items()[0]))))
     assert picture.shape == (4 * 33 - 1, 4 * 33 - 1)
     assert {picture[0, 0], picture[0, 31]} == {0, 255}
+
+
+def test_a_layer_that_passes_values_on_twice_hides_no_other():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second, self.side, self.last = (nn.Linear(2, 2) for _ in range(4))
+            self.drop = nn.Dropout(0.0)
+
+        def forward(self, x):
+            x = self.drop(self.second(self.first(x)))
+            return self.last(x + self.drop(self.side(x)))
+
+    model = Block()
+    with runs.Run() as run, run.watch(model).observing(1):
+        model(rl.ones(1, 2)).sum().item()
+    assert {a for a, b in runs.read(run).graph().edges if b == "last"} == {"second", "drop"}

@@ -39,7 +39,8 @@ class Calls:
         self.rectified: set[str] = set()
         #: Nodes, and entries of the tape, by the layer that gave them last.
         self._givers: dict[object, str] = {}
-        self._given: dict[str, list[object]] = {}
+        #: What each layer gave last, with the layer that gave it before, if it only passed it on.
+        self._given: dict[str, dict[object, str | None]] = {}
         self._has_channels = False
         # A module that is no layer may have parameters too, such as a table of positions.
         for name, module in self.modules.items():
@@ -87,10 +88,12 @@ class Calls:
         if is_relu:
             self.rectified.add(name)
         # Only the last call's results are held, so that a long loop takes no more memory.
-        for each in self._given.get(name, ()):
+        for each, earlier in self._given.get(name, {}).items():
             if self._givers.get(each) == name:
                 del self._givers[each]
-        self._given[name] = results
+                if earlier is not None and each in self._given.get(earlier, ()):
+                    self._givers[each] = earlier
+        self._given[name] = {each: self._givers.get(each) for each in results}
         self._givers |= dict.fromkeys(results, name)
 
     def release(self) -> None:
