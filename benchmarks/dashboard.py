@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.browsing import ask, chromium, serving
 from rushlight import runs
-from tests.support.browsing import ask, chromium, serving
 
 _NOTE_WHEN_SHOWN = """
 new MutationObserver((_, observer) => {

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from benchmarks.browsing import ask
 from rushlight import runs
 from rushlight.cli import main
 from rushlight.cli._dashboard import beside
 from rushlight.dashboard import _access
-from support.browsing import ask
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import rushlight as rl
+from benchmarks import browsing
 from rushlight import nn, runs
-from support import broken_runs, browsing, devices
-from support.browsing import FORMULA, MARKUP
+from support import broken_runs, devices
+from support.broken_runs import FORMULA, MARKUP
 
 
 class Residual(nn.Module):

@@ -10,11 +10,12 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.browsing import ask, serving
 from rushlight.dashboard import _catalog
 from rushlight.dashboard._access import Access
 from rushlight.dashboard._catalog import Catalog
 from rushlight.io._formulas import restored
-from support.browsing import FORMULA, MARKUP, ask, serving
+from support.broken_runs import FORMULA, MARKUP
 
 TOKEN = "a-token-for-this-test"
 

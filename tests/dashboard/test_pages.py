@@ -6,9 +6,9 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import expect
 
+from benchmarks import browsing
 from rushlight.dashboard._server import PAGES
-from support import browsing
-from support.browsing import FORMULA, MARKUP
+from support.broken_runs import FORMULA, MARKUP
 
 expect.set_options(timeout=60_000)
 

@@ -6,6 +6,10 @@ import rushlight as rl
 from rushlight import nn, runs
 from rushlight.nn import functional as F
 
+#: Names that a page, Plotly or a spreadsheet would act on, if they took them for more than text.
+MARKUP = "<img src=x onerror=alert(1)><b>%{y}&amp;$x$"
+FORMULA = "=1+1"
+
 
 def mlp(activation=nn.ReLU, depth=1, width=16):
     hidden = [x for _ in range(depth) for x in (nn.Linear(width, width), activation())]

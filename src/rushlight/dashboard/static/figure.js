@@ -33,7 +33,7 @@ export function figureOf(lines, { along, log, band, resumes = [], range, suffix 
       spikecolor: GREY,
       nticks: 8,
     },
-    yaxis: { ...AXIS, fixedrange: true, ticksuffix: suffix, ...(isLog ? logTicks(values) : linearTicks(range)) },
+    yaxis: { ...AXIS, fixedrange: true, ticksuffix: suffix, ...(isLog ? logTicks(values, band) : linearTicks(range)) },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: [...(band ? bandShapes() : []), ...marks.map(resumeShape)],
     annotations: marks.slice(-1).map(resumeLabel),
@@ -86,10 +86,11 @@ export function linearTicks(range) {
 }
 
 /** Plotly's own crowd each other, and change their notation from one chart to the next. */
-function logTicks(values) {
+function logTicks(values, hasBand) {
   const [low, high] = extent(values.map(Math.log10));
   const decades = high - low;
-  if (decades >= 2) return { type: "log", dtick: Math.ceil(decades / 6), exponentformat: "power" };
+  const range = hasBand ? [low - 0.5, high + 0.5] : undefined; // a band needs room to look like one
+  if (decades >= 2) return { type: "log", range, dtick: Math.ceil(decades / 6), exponentformat: "power" };
   if (decades < 0.8) return { type: "log", tickformat: ".4~g", minorloglabels: "complete", nticks: 6 };
   const powers = [0, 1, 2, 3].map((n) => 10 ** (Math.floor(low) + n));
   const tickvals = powers.flatMap((each) => [each, 2 * each, 5 * each]);

@@ -1,50 +1,30 @@
-// Place a model's layers in rows, and route the edges between them.
+// Place a model's layers in a column, in the order of their first calls, and route the edges.
+// Rows by depth would set a layer that is called twice beside those that come after it.
 
-export const NODE = { width: 176, height: 44 };
-const GAP = { x: 14, y: 20 };
-const MARGIN = 14;
-const LANE = 7;
-const BEND = 8;
+export const NODE = { width: 208, height: 44 };
+const [GAP, MARGIN, LANE, BEND] = [22, 14, 7, 8];
 
-/** `names` are in the order of their first calls. Gives `places` by name, `paths` and the size. */
+/** Gives `places` by name, `paths` and the size. */
 export function arranged(names, edges) {
-  const rowOf = rowsOf(names, edges);
-  const rows = [...Map.groupBy(names, (name) => rowOf.get(name)).values()];
-  const widest = Math.max(...rows.map((row) => row.length));
-  const places = new Map();
-  for (const row of rows) {
-    row.forEach((name, n) => {
-      const x = MARGIN + (n + (widest - row.length) / 2) * (NODE.width + GAP.x);
-      places.set(name, { x, y: MARGIN + rowOf.get(name) * (NODE.height + GAP.y) });
-    });
-  }
+  const rowOf = new Map(names.map((name, n) => [name, n]));
+  const topOf = (name) => MARGIN + rowOf.get(name) * (NODE.height + GAP);
   const isShort = ([from, to]) => rowOf.get(to) === rowOf.get(from) + 1;
   const lanes = lanesOf(edges.filter((edge) => !isShort(edge)), rowOf);
-  const side = MARGIN + widest * (NODE.width + GAP.x);
+  const side = 2 * MARGIN + NODE.width;
   const paths = edges.map(([from, to]) => {
-    const [a, b] = [places.get(from), places.get(to)];
-    const d = isShort([from, to]) ? direct(a, b) : around(a, b, side + lanes.get(from) * LANE);
-    return { from, to, d };
+    const [start, end] = [topOf(from) + NODE.height, topOf(to) - 1];
+    const direct = `M${side / 2} ${start}V${end}`;
+    return { from, to, d: isShort([from, to]) ? direct : around(start, end, side + lanes.get(from) * LANE) };
   });
-  const width = side + new Set(lanes.values()).size * LANE;
-  return { places, paths, width, height: 2 * MARGIN + rows.length * (NODE.height + GAP.y) - GAP.y };
+  return {
+    places: new Map(names.map((name) => [name, { x: MARGIN, y: topOf(name) }])),
+    paths,
+    width: side + new Set(lanes.values()).size * LANE,
+    height: topOf(names.at(-1)) + NODE.height + MARGIN,
+  };
 }
 
-/** A layer lies below all that it reads. An edge to an earlier layer is a loop, and is left out. */
-function rowsOf(names, edges) {
-  const sources = Map.groupBy(edges, ([, to]) => to);
-  const linked = new Set(edges.flat());
-  const rowOf = new Map();
-  let last = -1;
-  for (const name of names) {
-    const above = (sources.get(name) ?? []).map(([from]) => rowOf.get(from) ?? -1);
-    rowOf.set(name, linked.has(name) ? Math.max(-1, ...above) + 1 : last + 1);
-    last = Math.max(last, rowOf.get(name));
-  }
-  return rowOf;
-}
-
-/** The long edges of one layer share a lane beside the rows, as in a graph of commits. */
+/** The long edges of one layer share a lane beside the column, as in a graph of commits. */
 function lanesOf(edges, rowOf) {
   const spans = [...Map.groupBy(edges, ([from]) => from)].map(([name, own]) => {
     const rows = own.flat().map((each) => rowOf.get(each));
@@ -60,19 +40,9 @@ function lanesOf(edges, rowOf) {
   return lanes;
 }
 
-function direct(a, b) {
-  const [x0, x1, y0, y1] = [a.x + NODE.width / 2, b.x + NODE.width / 2, a.y + NODE.height, b.y];
-  const half = (y0 + y1) / 2 - 3;
-  return `M${x0} ${y0}C${x0} ${half} ${x1} ${half} ${x1} ${y1 - 5}V${y1 - 1}`;
-}
-
-/** Out through the gap under one row and in through the gap over another, so it crosses no layer. */
-function around(a, b, lane) {
-  const [x0, x1] = [a.x + NODE.width - 24, b.x + NODE.width - 40];
-  const [y0, y1] = [a.y + NODE.height + BEND, b.y - BEND - 3];
+/** Out of the lower half of one layer's side, along a lane, and into the upper half of another's. */
+function around(start, end, lane) {
+  const [x, y0, y1] = [MARGIN + NODE.width, start - 13, end + 14];
   const turn = Math.sign(y1 - y0) * BEND;
-  return [
-    `M${x0} ${y0 - BEND}q0 ${BEND} ${BEND} ${BEND}H${lane - BEND}q${BEND} 0 ${BEND} ${turn}`,
-    `V${y1 - turn}q0 ${turn} ${-BEND} ${turn}H${x1 + 5}q-5 0-5 5V${b.y - 1}`,
-  ].join("");
+  return `M${x} ${y0}H${lane - BEND}q${BEND} 0 ${BEND} ${turn}V${y1 - turn}q0 ${turn} ${-BEND} ${turn}H${x + 1}`;
 }

@@ -10,10 +10,6 @@ import sys
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-#: Names that a page, Plotly or a spreadsheet would act on, if they took them for more than text.
-MARKUP = "<img src=x onerror=alert(1)><b>%{y}&amp;$x$"
-FORMULA = "=1+1"
-
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
