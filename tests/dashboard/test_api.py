@@ -198,3 +198,10 @@ def test_a_search_that_was_cut_short_says_so(root, monkeypatch, limit):
     assert Catalog(root).listing().is_complete
     monkeypatch.setattr(_catalog, limit, 3)
     assert not Catalog(root).listing().is_complete
+
+
+def test_plotly_is_sent_once(address):
+    first = ask(address, "/static/plotly.js")
+    assert b"Copyright" in first.body[:200]
+    again = ask(address, "/static/plotly.js", headers={"If-None-Match": first.headers["ETag"]})
+    assert (again.status, again.body) == (304, b"")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import importlib.util
 import logging
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
-from rushlight.dashboard import _exports, _guard, _json
+from rushlight.dashboard import _exports, _guard, _json, _plotly
 from rushlight.dashboard._access import Door
 from rushlight.dashboard._api import Answer, Api
 from rushlight.dashboard._catalog import Catalog
@@ -62,7 +62,7 @@ def application(root: Path, door: Door) -> web.Application:
         for each in STATIC.rglob("*")
         if each.suffix in _TYPES
     }
-    routes["/static/plotly.js"] = _file(_plotly_script())
+    routes["/static/plotly.js"] = _script(_plotly.script())
     routes["/api/runs"] = _answering(api.listing)
     for each in (
         api.run,
@@ -80,11 +80,15 @@ def application(root: Path, door: Door) -> web.Application:
     return app
 
 
-def _plotly_script() -> Path:
-    """The package is found and not imported, which would take long."""
-    found = importlib.util.find_spec("plotly")
-    assert found is not None
-    return Path(str(found.origin)).with_name("package_data") / "plotly.min.js"
+def _script(content: bytes) -> Handler:
+    headers = {"Content-Type": _TYPES[".js"], "ETag": f'"{zlib.crc32(content):x}"'}
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        if request.headers.get("If-None-Match") == headers["ETag"]:
+            return web.Response(status=304, headers=headers)
+        return web.Response(body=content, headers=headers)
+
+    return handle
 
 
 def _file(path: Path) -> Handler:

@@ -1,13 +1,11 @@
 // The one place that calls Plotly. It reads labels as HTML, so it is never given a user's text:
 // titles, legends and tooltips are elements of our own.
 
+import { Offline } from "./api.js";
 import { h } from "./dom.js";
+import { loadPlotly } from "./library.js";
 import { language } from "./messages.js";
 
-const loaded = new Promise((resolve) => {
-  if (window.Plotly) resolve();
-  else document.getElementById("plotly").addEventListener("load", resolve);
-});
 const CONFIG = { displayModeBar: false, showTips: false, showAxisDragHandles: false, doubleClick: false };
 const RULE = "rgba(128, 136, 156, 0.18)";
 
@@ -35,7 +33,7 @@ export class Plot {
   }
 
   async draw(traces, layout) {
-    await loaded;
+    await loadPlotly().catch(() => Promise.reject(new Offline()));
     const { element } = this;
     if (!element.isConnected) return;
     const common = {

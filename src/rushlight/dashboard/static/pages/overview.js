@@ -61,15 +61,15 @@ export class Overview {
     const all = [...new Set(runs.flatMap((run) => SPLITS.flatMap((split) => run.names[split] ?? [])))];
     const [names, more] = paged(all.sort((a, b) => isLoss(b) - isLoss(a)), "charts", PAGE_SIZE);
     render(this.#more, all.length ? more : empty("overview.none", 'run.log(step, {"loss": loss})'));
-    const charts = this.#metrics.hold(names, String, (each) => new Chart(each));
-    // All are asked for at once, so that those of a live run end at the same step.
-    const lines = names.map((name) => metricLines(runs, name));
-    Promise.allSettled(lines); // the first failure is reported below, and speaks for the rest
-    for (const [n, [chart, name]] of charts.entries()) {
+    const draw = async ([chart, name]) => {
       const owner = runs.find((run) => SPLITS.some((split) => run.names[split]?.includes(name)));
       const csv = urlAbout(owner, "series.csv", { name });
-      await chart.draw(await lines[n], { log: Boolean(chosen("log")), resumes, csv });
-    }
+      await chart.draw(await metricLines(runs, name), { log: Boolean(chosen("log")), resumes, csv });
+    };
+    // The first has the server to itself, so that a long run shows something soon.
+    const [first, ...rest] = this.#metrics.hold(names, String, (each) => new Chart(each));
+    if (first) await draw(first);
+    await Promise.all(rest.map(draw));
   }
 
   async #drawLayers(run, passes, isOneOfSeveral) {
