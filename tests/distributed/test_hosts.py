@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import time
 
@@ -24,7 +23,7 @@ def hosts():
     try:
         ip(f"netns add {names[0]}")
     except (OSError, subprocess.CalledProcessError):
-        if "CI" in os.environ and shutil.which("ip") and os.geteuid() == 0:
+        if "CI" in os.environ and os.geteuid() == 0:
             raise
         pytest.skip("making network namespaces needs root and iproute2")
     try:

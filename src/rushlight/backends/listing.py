@@ -22,6 +22,8 @@ class DeviceInfo:
     memory: int | None = None
     is_accelerator: bool = False
     has_float64: bool = False
+    #: NVIDIA's compute capability.
+    capability: tuple[int, int] = (0, 0)
     #: Why it cannot be used, or None if it can.
     problem: str | None = None
     #: If there is a problem, the command that installs what its back end needs.

@@ -51,13 +51,9 @@ class Learner:
         self.setup, self._loader, options = setup, setup.data.train, setup.options
         self.stepper = Stepper(setup)
         order = self._loader.batch_sampler
-        if isinstance(order, Order) and any(
-            isinstance(x, BatchNorm1d) for x in setup.model.modules()
-        ):
-            # One sample has no variance.
-            order.drop_last |= (
-                len(order) > 1 and order.joint_size(len(order) - 1) < 2 * order.workers
-            )
+        needs_variance = any(isinstance(each, BatchNorm1d) for each in setup.model.modules())
+        if isinstance(order, Order) and needs_variance and len(order) > 1:
+            order.drop_last |= order.joint_size(len(order) - 1) < 2 * order.workers
         self.batches_in_pass = length_of(self._loader)
         steps = self.batches_in_pass and math.ceil(self.batches_in_pass / options.accumulate)
         self.total_steps = steps and steps * options.num_passes
@@ -170,15 +166,18 @@ class Learner:
         for name, values in own.get("buffers", {}).items():
             dict(setup.model.named_buffers())[name].detach().copy_(values)
         self.means, self._carried = Means(own["means"]), Carried(**setup.placed(own["carried"]))
-        try:
-            if len(workers) != team.size:
-                raise ValueError(f"workers: there were {len(workers)} workers, and are {team.size}")
-            if self.progress.batches and state["flags"]["batch_size"] != setup.options.batch_size:
-                raise ValueError("batches: the batches have another size")
-            self._loader.load_state_dict(own["loader"])
-        except ValueError as error:
-            reason = str(error).partition(": ")[2]
-            setup.report(f"This changes the run: {reason}. The pass starts again.")
-            self._seed_apart()
-            self.progress.undone += self.progress.batches
-            self._start_pass()
+        if len(workers) != team.size:
+            self._redo_pass(f"there were {len(workers)} workers, and are {team.size}")
+        elif self.progress.batches and state["flags"]["batch_size"] != flags["batch_size"]:
+            self._redo_pass("the batches have another size")
+        else:
+            try:
+                self._loader.load_state_dict(own["loader"])
+            except ValueError as error:
+                self._redo_pass(str(error).partition(": ")[2])
+
+    def _redo_pass(self, reason: str) -> None:
+        self.setup.report(f"This changes the run: {reason}. The pass starts again.")
+        self._seed_apart()
+        self.progress.undone += self.progress.batches
+        self._start_pass()

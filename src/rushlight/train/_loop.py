@@ -14,7 +14,7 @@ from rushlight.train._batches import samples_in
 from rushlight.train._display import Display, table
 from rushlight.train._errors import JobError
 from rushlight.train._learner import Learner
-from rushlight.train._measuring import Means, described, figure
+from rushlight.train._measuring import Means, Metrics, described, figure
 from rushlight.train._recording import Courier
 from rushlight.train._saving import Saver
 from rushlight.train._signals import Interruption
@@ -40,11 +40,8 @@ class Loop:
         display: Display,
     ) -> None:
         self._learner, self._validator, self._saver = learner, validator, saver
-        self._setup, self._options, self._team = (
-            learner.setup,
-            learner.setup.options,
-            learner.setup.team,
-        )
+        self._setup = setup = learner.setup
+        self._options, self._team = setup.options, setup.team
         self._run, self._courier, self._display = courier.run, courier, display
         self._updates = learner.stepper.updates
         self._watcher = self._run.watch(self._setup.model, learner.stepper.optimizers)
@@ -160,17 +157,17 @@ class Loop:
                 learning_rates=self._learner.rates.current(),
             )
         if meter.samples and not self._team.is_alone:
-            share = (self._meter.waited_before - meter.waited_before) / (
-                meter.working + meter.waiting
-            )
+            waited = self._meter.waited_before - meter.waited_before
+            share = waited / (meter.working + meter.waiting)
             figures = {"peer_waiting_share": min(share, 1), "staleness": self._updates.staleness}
             self._run.log(self._learner.progress.steps, figures, "progress")
 
+    def _summary(self, means: Means) -> Metrics:
+        return means.joined(self._team).summary(self._setup.job)
+
     def _log(self, seen: Any) -> None:
-        progress, job = self._learner.progress, self._setup.job
-        recent, cumulative = (
-            x.joined(self._team).summary(job) for x in (self._recent, self._learner.means)
-        )
+        progress = self._learner.progress
+        recent, cumulative = self._summary(self._recent), self._summary(self._learner.means)
         self._recent = Means()
         self._display.line(
             f"Pass {progress.passes + 1}  step {progress.steps:,}  samples {progress.samples:,}  "
@@ -202,11 +199,8 @@ class Loop:
 
     def _end_pass(self, seconds: float, rate: float) -> None:
         learner, options = self._learner, self._options
-        progress, trained = (
-            learner.progress,
-            learner.means.joined(self._team).summary(self._setup.job),
-        )
-        progress.latest["train"] = trained
+        progress = learner.progress
+        progress.latest["train"] = trained = self._summary(learner.means)
         self._record_progress()
         learner.end_pass()
         self._display.line(
@@ -216,9 +210,7 @@ class Loop:
         self._validate()
         if (path := options.predict_file) and self._team.leads:
             batches = _predicting.without_targets(self._setup.data.validation)
-            for_pass = path.with_name(
-                f"{path.stem}-{_folder.name_for(progress.passes, 0)}{path.suffix}"
-            )
+            for_pass = path.with_stem(f"{path.stem}-{_folder.name_for(progress.passes, 0)}")
             with self._saving_on_failure(), self._loading():
                 _predicting.write(_predicting.rows(self._setup, batches), for_pass, path)
         self._save()

@@ -6,6 +6,7 @@ import dataclasses
 import signal
 from collections.abc import Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from rushlight import runs
@@ -52,9 +53,7 @@ class Training:
         self._display = display if team.leads else Silence()
         self._say, self._is_resumed = self._display.line, given.get("resume", False)
         path = team.leaders(str(given.get("save_dir", "")))
-        self._folder = (
-            Folder(_options.checked({"save_dir": path})["save_dir"], self._say) if path else None
-        )
+        self._folder = Folder(Path(path), self._say) if path else None
         if self._is_resumed and self._folder is None:
             raise JobError("--resume needs the run's --save-dir")
         #: The result, if there was no folder to leave it in.

@@ -28,8 +28,8 @@ except RuntimeError as error:
 
 def test_devices_are_listed_without_making_a_context(machine):
     assert CudaBackend().discover() == [
-        Hardware(model="Stand-in Hopper", driver="CUDA 13.0", memory=128 << 20),
-        Hardware(model="Stand-in Ampere", driver="CUDA 13.0", memory=128 << 20),
+        Hardware(model="Stand-in Hopper", driver="CUDA 13.0", memory=128 << 20, capability=(9, 0)),
+        Hardware(model="Stand-in Ampere", driver="CUDA 13.0", memory=128 << 20, capability=(8, 0)),
     ]
     assert machine.calls["cuDevicePrimaryCtxRetain"] == 0
 
