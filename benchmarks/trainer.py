@@ -1,5 +1,6 @@
 """What the trainer adds to a bare loop, in time and in memory: `python -m benchmarks.trainer`."""
 
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -8,7 +9,7 @@ from pydoc_data.topics import topics
 import psutil
 
 import rushlight as rl
-from rushlight.train import Data, Job, Trainer, _finding, _options, _setup
+from rushlight.train import Data, Job, Trainer, _finding, _options, _setup, _team
 from rushlight.train._display import Display
 
 #: The two take turns of so many steps, so that a busy spell slows both alike.
@@ -18,13 +19,12 @@ _WARM_UP = 100
 
 
 def _bare_loop(recipe, flags):
-    """The recipe's own model, data and optimizer in a captured loop that only reads the loss."""
+    """The recipe's model, loader and optimizer in a captured loop that only reads the loss."""
     found = _finding.find(recipe)
-    options = _options.Options(**_options.checked({**found.job.defaults, **flags}))
-    setup = _setup.Setup(found, options, None, lambda _: None)
-    model, job = setup.model, setup.job
+    setup = _setup.fresh(found, _options.checked(flags), lambda _: None, _team.Team())
+    model, job, options = setup.model, setup.job, setup.options
     optimizer = job.optimizer(model)
-    batches = [x for x, _ in zip(setup.data.train, range(8), strict=False)]
+    batches = itertools.chain.from_iterable(itertools.repeat(setup.data.train))
 
     @rl.capture
     def step(batch):
@@ -35,7 +35,7 @@ def _bare_loop(recipe, flags):
         optimizer.step()
         return loss
 
-    return lambda number: step(batches[number % len(batches)]).item()
+    return lambda: step(next(batches)).item()
 
 
 class _Race(Display):
@@ -53,8 +53,8 @@ class _Race(Display):
             return
         start = time.perf_counter()
         with rl.random.fork_rng():
-            for number in range(done, done + _TURN):
-                self._bare(number)
+            for _ in range(_TURN):
+                self._bare()
         if done > _WARM_UP:
             self.seconds["trainer"] += start - self._since
             self.seconds["bare"] += time.perf_counter() - start

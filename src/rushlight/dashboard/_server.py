@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +23,8 @@ from rushlight.dashboard._summaries import Summaries
 from rushlight.runs import RunFileError
 
 PAGES = ("runs", "overview", "model", "system", "activations", "findings")
-STATIC = Path(__file__).with_name("static")
+STATIC = Path(__file__).resolve().with_name("static")
+_IMPORT = re.compile(r'^import .* from "(.+)";$', re.MULTILINE)
 #: A system's own table may call a module plain text, which browsers refuse to run.
 _TYPES = {
     ".html": "text/html; charset=utf-8",
@@ -56,13 +58,13 @@ def application(root: Path, door: Door) -> web.Application:
         },
     )
     app.on_response_prepare.append(_guard.add_headers)
-    routes = {f"/{page}": _file(STATIC / "index.html") for page in ("", *PAGES)}
+    routes = {f"/{page}": _fixed(_start_of(page), ".html") for page in ("", *PAGES)}
     routes |= {
-        f"/static/{each.relative_to(STATIC).as_posix()}": _file(each)
+        f"/static/{each.relative_to(STATIC).as_posix()}": _fixed(each.read_bytes(), each.suffix)
         for each in STATIC.rglob("*")
         if each.suffix in _TYPES
     }
-    routes["/static/plotly.js"] = _script(_plotly.script())
+    routes["/static/plotly.js"] = _fixed(_plotly.script(), ".js")
     routes["/api/runs"] = _answering(api.listing)
     for each in (
         api.run,
@@ -80,20 +82,30 @@ def application(root: Path, door: Door) -> web.Application:
     return app
 
 
-def _script(content: bytes) -> Handler:
-    headers = {"Content-Type": _TYPES[".js"], "ETag": f'"{zlib.crc32(content):x}"'}
+def _start_of(page: str) -> bytes:
+    """The page names all that it needs, or each level of imports would wait for the one above."""
+    modules, waiting = [], [STATIC / "main.js", STATIC / "pages" / f"{page or 'overview'}.js"]
+    while waiting:
+        if (path := waiting.pop(0)) not in modules:
+            modules.append(path)
+            waiting += [
+                (path.parent / x).resolve() for x in _IMPORT.findall(path.read_text("utf-8"))
+            ]
+    names = [each.relative_to(STATIC).as_posix() for each in modules]
+    links = [f'<link rel="modulepreload" href="static/{name}">' for name in names]
+    if "plot.js" in names:
+        links.insert(0, '<link rel="preload" as="script" href="static/plotly.js">')
+    text = (STATIC / "index.html").read_text("utf-8")
+    return text.replace("</head>", f"{''.join(links)}</head>").encode()
+
+
+def _fixed(content: bytes, suffix: str) -> Handler:
+    headers = {"Content-Type": _TYPES[suffix], "ETag": f'"{zlib.crc32(content):x}"'}
 
     async def handle(request: web.Request) -> web.StreamResponse:
         if request.headers.get("If-None-Match") == headers["ETag"]:
             return web.Response(status=304, headers=headers)
         return web.Response(body=content, headers=headers)
-
-    return handle
-
-
-def _file(path: Path) -> Handler:
-    async def handle(_: web.Request) -> web.StreamResponse:
-        return web.FileResponse(path, headers={"Content-Type": _TYPES[path.suffix]})
 
     return handle
 

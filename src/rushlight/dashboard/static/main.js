@@ -3,18 +3,13 @@
 import { Offline, Refusal, about, get } from "./api.js";
 import { h, render } from "./dom.js";
 import { language, loadMessages, t } from "./messages.js";
-import { Activations } from "./pages/activations.js";
-import { Findings } from "./pages/findings.js";
-import { Model } from "./pages/model.js";
-import { Overview } from "./pages/overview.js";
-import { Runs } from "./pages/runs.js";
-import { System } from "./pages/system.js";
 import { empty, notice } from "./parts.js";
 import * as place from "./place.js";
 import { darkness, theme } from "./preferences.js";
 import { MOST_COMPARED, showChoices, showSidebar } from "./shell.js";
 
-const PAGES = { runs: Runs, overview: Overview, model: Model, system: System, activations: Activations, findings: Findings };
+const CLASSES = { runs: "Runs", overview: "Overview", model: "Model", system: "System", activations: "Activations", findings: "Findings" };
+const pages = {};
 const POLL_MILLISECONDS = 1500;
 /** The machine may be training, so an update that took long is followed by a longer rest. */
 const REST_FACTOR = 4;
@@ -56,12 +51,20 @@ async function detailsOf(row) {
   return { ...(await about({ ...row, worker }, "run")), ...row, worker };
 }
 
+async function loadPage() {
+  while (!pages[place.page()]) {
+    const name = place.page();
+    const module = await import(`./pages/${name}.js`).catch(() => Promise.reject(new Offline()));
+    pages[name] = module[CLASSES[name]];
+  }
+}
+
 function pageFor({ listing, run }) {
   const name = place.page();
   const isPossible = name === "runs" ? listing.runs.length > 0 : Boolean(run);
   const key = JSON.stringify([name, language, isPossible, name !== "runs" && [run?.id, run?.worker], !listing.runs.length]);
   if (key !== current.key) {
-    const page = isPossible ? new PAGES[name]() : null;
+    const page = isPossible ? new pages[name]() : null;
     if (name !== current.name) scrollTo(0, 0);
     current = { key, name, page, findings: run?.id === current.run ? current.findings : [], run: run?.id };
     stage.replaceChildren(page?.element ?? (listing.runs.length ? "" : empty("runs.none", "rushlight train cnn")));
@@ -71,7 +74,8 @@ function pageFor({ listing, run }) {
 
 async function show() {
   document.documentElement.dataset.theme = theme();
-  const view = await look();
+  const [view] = await Promise.all([look(), loadPage()]);
+  await loadPage(); // the address may have changed meanwhile
   const { listing, run, others, problems, report } = view;
   const page = pageFor(view);
   showSidebar(current.findings);
