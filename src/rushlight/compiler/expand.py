@@ -11,7 +11,6 @@ from typing import Any
 
 from rushlight.compiler.strategy import Strategy
 from rushlight.compiler.structure import map_sizes
-from rushlight.graph.control import GUARD
 from rushlight.graph.joining import PAD
 from rushlight.graph.primitive import Primitive, Sizes, TensorType
 from rushlight.graph.program import ITEM, Program
@@ -65,8 +64,8 @@ class Graph:
         return term
 
     def needed(self, outputs: Iterable[Term]) -> list[Term]:
-        """The terms that the outputs and the guards depend on, in order."""
-        live = {*outputs, *(term for term in self.terms if term.op is GUARD or term.op.has_effect)}
+        """The terms that the outputs and the effects depend on, in order."""
+        live = {*outputs, *(term for term in self.terms if term.op.has_effect)}
         for term in reversed(self.terms):
             if term in live:
                 live.update(term.operands)

@@ -4,7 +4,6 @@ from collections import Counter
 
 from rushlight.compiler.expand import Term
 from rushlight.graph.communication import START
-from rushlight.graph.control import GUARD
 from rushlight.graph.elementwise import Elementwise
 from rushlight.graph.joining import CONCATENATE
 
@@ -25,7 +24,7 @@ def overlapped(terms: list[Term]) -> list[Term]:
     for place, term in enumerate(terms):
         if term in movable or not term.operands:
             place = max([barrier, *(places[each] for each in term.operands)])
-        elif term.op is GUARD or term.op.has_effect:
+        elif term.op.has_effect:
             barrier = place
         places[term] = place
     return sorted(terms, key=places.__getitem__)

@@ -84,4 +84,4 @@ def _guard(attrs: Complaint, failed: Array, *details: Array) -> Array:
 
 
 #: Raises if its first operand is true. Nothing that was recorded after it has run by then.
-GUARD = Primitive("guard", like(0), reference=_guard)
+GUARD = Primitive("guard", like(0), reference=_guard, has_effect=True)

@@ -88,7 +88,7 @@ class Primitive:
     is_view: bool = False
     #: Its result is its first operand with a part changed. The reference changes that in place.
     is_update: bool = False
-    #: Other processes depend on its running, even if nothing here needs its results.
+    #: It must run even if nothing needs its results: it may raise, or other processes wait for it.
     has_effect: bool = False
     #: On complex values `gradient` is called as it is. Otherwise it is taken to multiply by a
     #: complex derivative, and is called between two conjugations.

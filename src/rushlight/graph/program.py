@@ -8,7 +8,6 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from rushlight import dtypes
-from rushlight.graph.control import GUARD
 from rushlight.graph.placement import HOST, PLACE, common_device
 from rushlight.graph.primitive import Primitive, Shape, Sizes, TensorType
 from rushlight.graph.shapes import dense_strides
@@ -169,11 +168,11 @@ class Program(NamedTuple):
 
 
 def pruned(program: Program) -> Program:
-    """Without the steps that no output and no guard needs."""
+    """Without the steps that no output and no effect needs."""
     first = len(program.inputs)
     live = {*range(first), *program.outputs}
     for n, (step, operands) in reversed(list(enumerate(program.steps, first))):
-        if n in live or step.op is GUARD or step.op.has_effect:
+        if n in live or step.op.has_effect:
             live.update((n, *operands))
     renumbered = dict(zip(sorted(live), count())).__getitem__
     steps = [

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rushlight.io._atomic import sync_folder
+from rushlight.runs._format import FILE_NAME
 from rushlight.train import _checkpoint
 from rushlight.train._checkpoint import Checkpoint, DamageError
 from rushlight.train._errors import JobError
@@ -22,7 +23,7 @@ START = ".start"
 
 _NUMBERED = re.compile(r"pass-(\d+)(?:-batch-(\d+))?")
 _DRAFT, _REPLACED, _DISCARDED, _LOCK = ".draft", ".replaced", ".discarded", ".lock"
-_HOME, _RECORDS = Path("runs"), "run.db"
+_HOME = Path("runs")
 
 Report = Callable[[str], None]
 
@@ -68,7 +69,7 @@ class Folder:
 
     def refuse_if_used(self) -> None:
         """A run that ended before its first checkpoint holds nothing to lose."""
-        has_other_records = (self.path / _RECORDS).exists() and not (self.path / START).exists()
+        has_other_records = (self.path / FILE_NAME).exists() and not (self.path / START).exists()
         if self.numbered() or (self.path / BEST).exists() or has_other_records:
             raise JobError(
                 f"{self.path} holds a run already; pass --resume to go on with it, or another "
@@ -78,7 +79,7 @@ class Folder:
     def clear(self) -> None:
         """Make way for a new run. The caller holds the lock."""
         self.refuse_if_used()
-        for each in self.path.glob(f"{_RECORDS}*"):
+        for each in self.path.glob(f"{FILE_NAME}*"):
             each.unlink()
 
     @contextmanager
