@@ -5,11 +5,11 @@ import sys
 
 from rich.console import Console
 
+from benchmarks.catalogue import CATALOGUE, GROUPS, select
 from benchmarks.contenders import CONTENDERS
 from benchmarks.peak import measure_peak
 from benchmarks.race import Schedule, race
 from benchmarks.report import print_report
-from benchmarks.workloads import WORKLOADS
 
 _FULL = Schedule(rounds=6, turn_seconds=0.4)
 _QUICK = Schedule(rounds=2, turn_seconds=0.25)
@@ -20,14 +20,17 @@ def _parser() -> argparse.ArgumentParser:
         prog="python -m benchmarks",
         description="Time one training step of each reference workload on Rushlight and PyTorch.",
     )
-    for flag, names in (("workloads", WORKLOADS), ("contenders", CONTENDERS)):
+    for flag, names, default in (
+        ("workloads", [*GROUPS, *CATALOGUE], "reference"),
+        ("contenders", CONTENDERS, "all"),
+    ):
         parser.add_argument(
             f"-{flag[0]}",
             f"--{flag}",
             nargs="+",
             choices=list(names),
             metavar="NAME",
-            help=f"any of {', '.join(names)} (default: all)",
+            help=f"any of {', '.join(names)} (default: {default})",
         )
     parser.add_argument(
         "-q",
@@ -53,14 +56,14 @@ def main() -> int:
     with Console(stderr=True).status("FMA peak", refresh_per_second=1) as status:
         peak_before = measure_peak()
         results = {
-            name: race(
-                WORKLOADS[name],
+            workload.name: race(
+                workload,
                 contenders,
                 schedule,
                 announce=status.update,
                 verbose=options.verbose,
             )
-            for name in options.workloads or WORKLOADS
+            for workload in select(options.workloads or ["reference"])
         }
         # A peak measured during someone else's burst of work would flatter every contender.
         peak = max(peak_before, measure_peak(), key=lambda peak: peak.flops)

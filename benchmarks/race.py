@@ -103,11 +103,11 @@ def race(
     announce: Callable[[str], None],
     verbose: bool = False,
 ) -> list[Result]:
-    """Return one result per contender. One that fails drops out, and the others go on."""
+    """Return a result for each contender that can run it. One that fails drops out alone."""
     with ExitStack() as stack:
         workers = []
         # One at a time, so that each first step has the machine to itself.
-        for contender in contenders:
+        for contender in (each for each in contenders if each.can_run(workload)):
             announce(f"{workload.name}: first step of {contender.name}")
             worker = stack.enter_context(closing(_Worker(workload, contender, verbose=verbose)))
             worker.await_first_step()

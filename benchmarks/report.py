@@ -8,9 +8,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.catalogue import CATALOGUE
 from benchmarks.peak import Peak
 from benchmarks.race import Result
-from benchmarks.workloads import WORKLOADS
 
 Results = Mapping[str, Sequence[Result]]
 """Every contender's result, by the name of the workload."""
@@ -45,7 +45,7 @@ def _steps_table(results: Results, peak: Peak) -> Table:
         ["Workload", "Contender"], ["Step ms", "Ratio", "Of peak", "First step s", "Memory MB"]
     )
     for workload, field in results.items():
-        ratio_of = ratios(field)
+        ratio_of, flops = ratios(field), CATALOGUE[workload].flops
         for result in field:
             name = result.contender.name
             if result.error:
@@ -56,7 +56,7 @@ def _steps_table(results: Results, peak: Peak) -> Table:
                 name,
                 f"{result.step * 1e3:.2f}",
                 f"{ratio_of[name]:.2f}" if ratio_of else "-",
-                f"{WORKLOADS[workload].flops / result.step / peak.flops:.0%}",
+                f"{flops / result.step / peak.flops:.0%}" if flops else "-",
                 f"{result.first_step:.2f}",
                 f"{result.peak_memory / 1e6:.0f}",
             )

@@ -18,8 +18,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks.catalogue import CATALOGUE
 from benchmarks.contenders import CONTENDERS, Contender
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import Workload
 
 # Enough batches that the embedding rows of one are out of the processor's caches by its next use.
 _DISTINCT_BATCHES = 32
@@ -79,7 +80,7 @@ def main(workload: str, contender: str, device: str = "cpu") -> None:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         try:
             placed = dataclasses.replace(CONTENDERS[contender], device=device)
-            for report in _reports(WORKLOADS[workload], placed, sys.stdin):
+            for report in _reports(CATALOGUE[workload], placed, sys.stdin):
                 print(json.dumps(report), file=pipe, flush=True)
         except Exception as error:
             summary = f"{type(error).__name__}: {error}".splitlines()[0]

@@ -10,13 +10,14 @@ Example::
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from benchmarks import models
+from benchmarks.modes import Plain
 
 Batch = tuple[np.ndarray, np.ndarray]
 Step = Callable[[Any, Any], Any]
@@ -28,15 +29,24 @@ class Workload:
 
     name: str
     model: Callable[[ModuleType], Any]
-    optimizer_name: str
-    optimizer_options: Mapping[str, float]
     input_shape: tuple[int, ...]
     classes: int
-    flops: int
+    optimizer_name: str = "SGD"
+    optimizer_options: Mapping[str, Any] = field(default_factory=dict)
+    flops: int | None = None
     """The arithmetic of one step's matrix products and convolutions, forward and backward."""
     vocabulary: int | None = None
     """Inputs are ids below this number; without it, they are normally distributed floats."""
+    has_pixels: bool = False
+    """Floats are instead uniform between 0 and 1."""
     label_per_token: bool = False
+    loop: Callable[["Workload", Plain], Step] | None = None
+    """Builds a step that is not the usual one of a classifier."""
+    is_capturable: bool = True
+
+    def step(self, mode: Plain) -> Step:
+        """Build the model and return `step(x, y)`, whose result the caller reads."""
+        return (self.loop or _classifier_loop)(self, mode)
 
     def optimizer(self, framework: ModuleType, parameters: Iterable[Any]) -> Any:
         """Build the optimizer over parameters or parameter groups."""
@@ -51,7 +61,7 @@ class Workload:
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Batch:
         if self.vocabulary is None:
-            inputs = rng.standard_normal(shape, dtype=np.float32)
+            inputs = (rng.random if self.has_pixels else rng.standard_normal)(shape, np.float32)
         else:
             inputs = rng.integers(self.vocabulary, size=shape)
         return inputs, rng.integers(self.classes, size=shape if self.label_per_token else shape[0])
@@ -86,6 +96,16 @@ def minimising_step(loss_of: Step, optimizer: Any) -> Step:
         return loss
 
     return step
+
+
+def _classifier_loop(workload: Workload, mode: Plain) -> Step:
+    framework = mode.framework
+    model = mode.place(workload.model(framework))
+    optimizer = workload.optimizer(framework, mode.parameters(model))
+    step = minimising_step(mode.forward(loss_function(framework, model)), optimizer)
+    if len(workload.input_shape) != 4:
+        return step
+    return lambda x, y: step(mode.images(x), y)
 
 
 def _flops(rows: int, *, first: int = 0, rest: int) -> int:
