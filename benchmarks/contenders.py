@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 
-from benchmarks.modes import Compiled, Plain, Tuned
+from benchmarks.modes import Bfloat16, Compiled, Plain, Tuned
 from benchmarks.workloads import Step, Workload
 
 # By default glibc hands large blocks back to the kernel, and each step faults them in again.
@@ -29,7 +29,9 @@ class Contender:
         return self.framework == "torch"
 
     def can_run(self, workload: Workload) -> bool:
-        return workload.is_capturable or self.build_step is not _captured
+        if self.build_step is _captured:
+            return workload.is_capturable
+        return workload.is_compilable or self.build_step is not _compiled
 
 
 def _plain(framework: ModuleType, workload: Workload, device: str) -> Step:
@@ -50,6 +52,10 @@ def _compiled(torch: ModuleType, workload: Workload, device: str) -> Step:
     return _tuned(torch, workload, device, Compiled)
 
 
+def _autocast(framework: ModuleType, workload: Workload, device: str) -> Step:
+    return workload.step(Bfloat16(framework, device))
+
+
 CONTENDERS: dict[str, Contender] = {
     contender.name: contender
     for contender in (
@@ -58,5 +64,8 @@ CONTENDERS: dict[str, Contender] = {
         Contender("torch-compiled", "torch", _compiled, _KEEP_FREED_MEMORY),
         Contender("rushlight-plain", "rushlight", _plain),
         Contender("rushlight-captured", "rushlight", _captured),
+        Contender("torch-bfloat16", "torch", _autocast),
+        Contender("rushlight-bfloat16", "rushlight", _autocast),
     )
 }
+PYTORCH_MODES = ("torch-plain", "torch-tuned", "torch-compiled")

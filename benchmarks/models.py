@@ -36,7 +36,7 @@ def cnn(framework: ModuleType) -> Any:
     )
 
 
-def resnet20(framework: ModuleType) -> Any:
+def resnet20(framework: ModuleType, blocks: int = 3) -> Any:
     """(batch, 3, 32, 32) -> (batch, 10)."""
     nn, functional = framework.nn, framework.nn.functional
 
@@ -58,9 +58,8 @@ def resnet20(framework: ModuleType) -> Any:
             return functional.relu(residual + self.shortcut(x))
 
     def stage(inputs: int, outputs: int, stride: int) -> Any:
-        return nn.Sequential(
-            Block(inputs, outputs, stride), Block(outputs, outputs, 1), Block(outputs, outputs, 1)
-        )
+        first = Block(inputs, outputs, stride)
+        return nn.Sequential(first, *(Block(outputs, outputs, 1) for _ in range(blocks - 1)))
 
     return nn.Sequential(
         conv_norm(3, 16, 3),
@@ -74,10 +73,10 @@ def resnet20(framework: ModuleType) -> Any:
     )
 
 
-def gpt(framework: ModuleType) -> Any:
+def gpt(framework: ModuleType, layers: int = 4) -> Any:
     """(batch, length) token ids -> (batch, length, 256), for any length up to 128."""
     nn, functional = framework.nn, framework.nn.functional
-    vocabulary, max_length, width, heads, layers = 256, 128, 128, 4, 4
+    vocabulary, max_length, width, heads = 256, 128, 128, 4
 
     class Attention(nn.Module):
         def __init__(self) -> None:

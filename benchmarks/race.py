@@ -10,17 +10,19 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from benchmarks.contenders import Contender
+from benchmarks.jobs import ROOT
 from benchmarks.workloads import Workload
 
 # Idle threads of OpenMP and OpenBLAS spin for up to 0.1 s, which would slow the next contender.
-_SETTLE_SECONDS = 0.12
+SETTLE_SECONDS = 0.12
+
+Entry = tuple[Workload, Contender]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,12 @@ class Result:
     """What one contender did on one workload, in seconds and bytes."""
 
     contender: Contender
+    building: float = 0.0
+    """Making the model and its optimizer."""
     first_step: float = 0.0
     steps: list[float] = field(default_factory=list)
+    idle_memory: int = 0
+    """With the framework imported and the batches drawn."""
     peak_memory: int = 0
     error: str | None = None
 
@@ -46,15 +52,15 @@ class Result:
         return statistics.median(self.steps)
 
 
-class _Worker:
+class Worker:
     """The parent's end of a `benchmarks.worker` process."""
 
     def __init__(self, workload: Workload, contender: Contender, *, verbose: bool) -> None:
-        self.result = Result(contender)
+        self.name, self.result = workload.name, Result(contender)
         arguments = workload.name, contender.name, contender.device
         self._process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks.worker", *arguments],
-            cwd=Path(__file__).resolve().parent.parent,
+            cwd=ROOT,
             env={**os.environ, **contender.environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -64,17 +70,20 @@ class _Worker:
 
     def await_first_step(self) -> None:
         if report := self._receive():
-            self.result.first_step = report["first_step"]
+            self.result = Result(self.result.contender, **report)
 
-    def take_turn(self, seconds: float) -> None:
+    def take_turn(self, seconds: float) -> list[float]:
+        """Train for about that long, and return how long each step took."""
         if self.result.error:
-            return
+            return []
+        time.sleep(SETTLE_SECONDS)
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):  # reading the reply will say how it died
             self._process.stdin.write(f"{seconds}\n".encode())
-        if report := self._receive():
-            self.result.steps += report["steps"]
-            self.result.peak_memory = report["peak_memory"]
+        if not (report := self._receive()):
+            return []
+        self.result.peak_memory = report["peak_memory"]
+        return report["steps"]
 
     def close(self) -> None:
         # Closing its input lets it exit in order, and take its compiler processes with it.
@@ -95,6 +104,39 @@ class _Worker:
         return report
 
 
+@contextmanager
+def started(
+    entries: Iterable[Entry], *, announce: Callable[[str], None], verbose: bool = False
+) -> Iterator[list[Worker]]:
+    """Give a worker for each entry that can run, with its first step behind it."""
+    with ExitStack() as stack:
+        workers = []
+        # One at a time, so that each first step has the machine to itself.
+        for workload, contender in entries:
+            if contender.can_run(workload):
+                announce(f"{workload.name}: first step of {contender.name}")
+                worker = stack.enter_context(closing(Worker(workload, contender, verbose=verbose)))
+                worker.await_first_step()
+                workers.append(worker)
+        yield workers
+
+
+def alternate(
+    entries: Iterable[Entry],
+    schedule: Schedule,
+    *,
+    announce: Callable[[str], None],
+    verbose: bool = False,
+) -> list[Result]:
+    """Return a result for each entry that can run. One that fails drops out alone."""
+    with started(entries, announce=announce, verbose=verbose) as workers:
+        for index in range(schedule.rounds):
+            for worker in workers:
+                announce(f"{worker.name}: round {index + 1} of {schedule.rounds}")
+                worker.result.steps += worker.take_turn(schedule.turn_seconds)
+    return [worker.result for worker in workers]
+
+
 def race(
     workload: Workload,
     contenders: Sequence[Contender],
@@ -103,19 +145,6 @@ def race(
     announce: Callable[[str], None],
     verbose: bool = False,
 ) -> list[Result]:
-    """Return a result for each contender that can run it. One that fails drops out alone."""
-    with ExitStack() as stack:
-        workers = []
-        # One at a time, so that each first step has the machine to itself.
-        for contender in (each for each in contenders if each.can_run(workload)):
-            announce(f"{workload.name}: first step of {contender.name}")
-            worker = stack.enter_context(closing(_Worker(workload, contender, verbose=verbose)))
-            worker.await_first_step()
-            workers.append(worker)
-
-        for index in range(schedule.rounds):
-            announce(f"{workload.name}: round {index + 1} of {schedule.rounds}")
-            for worker in workers:
-                time.sleep(_SETTLE_SECONDS)
-                worker.take_turn(schedule.turn_seconds)
-    return [worker.result for worker in workers]
+    """Have the contenders take turns at one workload."""
+    entries = [(workload, contender) for contender in contenders]
+    return alternate(entries, schedule, announce=announce, verbose=verbose)

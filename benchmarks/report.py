@@ -31,7 +31,7 @@ def ratios(results: Sequence[Result]) -> dict[str, float]:
     return {result.contender.name: best / result.step for result in finished}
 
 
-def _table(labels: Sequence[str], figures: Sequence[str]) -> Table:
+def new_table(labels: Sequence[str], figures: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for label in labels:
         table.add_column(label, no_wrap=True)
@@ -41,7 +41,7 @@ def _table(labels: Sequence[str], figures: Sequence[str]) -> Table:
 
 
 def _steps_table(results: Results, peak: Peak) -> Table:
-    table = _table(
+    table = new_table(
         ["Workload", "Contender"], ["Step ms", "Ratio", "Of peak", "First step s", "Memory MB"]
     )
     for workload, field in results.items():
@@ -69,7 +69,7 @@ def _means_table(results: Results) -> Table:
     for field in results.values():
         for name, ratio in ratios(field).items():
             ratios_of[name].append(ratio)
-    table = _table(["Contender"], ["Geometric mean of ratios", "Workloads"])
+    table = new_table(["Contender"], ["Geometric mean of ratios", "Workloads"])
     for name, values in ratios_of.items():
         mean = statistics.geometric_mean(values)
         table.add_row(name, f"{mean:.2f}", f"{len(values)} of {len(results)}")

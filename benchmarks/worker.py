@@ -16,11 +16,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from benchmarks.catalogue import CATALOGUE
 from benchmarks.contenders import CONTENDERS, Contender
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Batch, Step, Workload
 
 # Enough batches that the embedding rows of one are out of the processor's caches by its next use.
 _DISTINCT_BATCHES = 32
@@ -28,13 +29,10 @@ _WARM_UP_STEPS = 3
 _MIN_STEPS_PER_TURN = 3
 
 
-def _step_timer(workload: Workload, contender: Contender) -> Callable[[], float]:
+def _step_timer(
+    framework: ModuleType, step: Step, batches: Iterator[Batch], device: str
+) -> Callable[[], float]:
     """Return a function that trains on the next NumPy batch and gives the seconds that it took."""
-    framework = importlib.import_module(contender.framework)
-    framework.manual_seed(0)
-    device = contender.device
-    step = contender.build_step(framework, workload, device)
-    batches = itertools.cycle(workload.batches(_DISTINCT_BATCHES))
 
     def time_step() -> float:
         x, y = next(batches)
@@ -48,7 +46,7 @@ def _step_timer(workload: Workload, contender: Contender) -> Callable[[], float]
     return time_step
 
 
-def _peak_memory() -> int:
+def peak_memory() -> int:
     """The most bytes that this process has had resident."""
     if sys.platform == "linux":
         # getrusage would also count the parent's memory at the time of the fork.
@@ -60,18 +58,25 @@ def _peak_memory() -> int:
 def _reports(
     workload: Workload, contender: Contender, requests: Iterable[str]
 ) -> Iterator[dict[str, Any]]:
-    time_step = _step_timer(workload, contender)
+    framework = importlib.import_module(contender.framework)
+    framework.manual_seed(0)
+    batches = itertools.cycle(workload.batches(_DISTINCT_BATCHES))
+    idle_memory, start = peak_memory(), time.perf_counter()
+    step = contender.build_step(framework, workload, contender.device)
+    building = time.perf_counter() - start
+
+    time_step = _step_timer(framework, step, batches, contender.device)
     first_step = time_step()
     for _ in range(_WARM_UP_STEPS):
         time_step()
-    yield {"first_step": first_step}
+    yield {"building": building, "first_step": first_step, "idle_memory": idle_memory}
 
     for request in requests:
         deadline = time.perf_counter() + float(request)
         steps: list[float] = []
         while len(steps) < _MIN_STEPS_PER_TURN or time.perf_counter() < deadline:
             steps.append(time_step())
-        yield {"steps": steps, "peak_memory": _peak_memory()}
+        yield {"steps": steps, "peak_memory": peak_memory()}
 
 
 def main(workload: str, contender: str, device: str = "cpu") -> None:

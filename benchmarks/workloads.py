@@ -43,6 +43,8 @@ class Workload:
     loop: Callable[["Workload", Plain], Step] | None = None
     """Builds a step that is not the usual one of a classifier."""
     is_capturable: bool = True
+    is_compilable: bool = True
+    """Whether `torch.compile` gets through it in minutes."""
 
     def step(self, mode: Plain) -> Step:
         """Build the model and return `step(x, y)`, whose result the caller reads."""

@@ -4,7 +4,10 @@ import torch
 from rich.console import Console
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.awkward import AWKWARD
+from benchmarks.catalogue import CATALOGUE, select
 from benchmarks.contenders import CONTENDERS, Contender
+from benchmarks.modes import Tuned
 from benchmarks.peak import Peak, Vectors
 from benchmarks.race import Result, Schedule, race
 from benchmarks.report import print_report, ratios
@@ -74,3 +77,24 @@ def test_a_race_goes_on_without_a_contender_that_fails():
     assert len(finished.steps) == 6
     assert finished.first_step > 0
     assert finished.peak_memory > 10e6
+
+
+@pytest.mark.parametrize("name", [*AWKWARD, "tree", "unrolled"])
+def test_other_workloads_take_steps(name):
+    workload = CATALOGUE[name]
+    shape = {"words": (3, 2), "unrolled": (2, 4), "tree": None, "sampling": None}
+    small = shape.get(name, (2, *workload.input_shape[1:]))
+    step = workload.step(Tuned(torch))
+    for x, y in workload.batches(2, shape=small):
+        assert np.isfinite(step(torch.from_numpy(x), torch.from_numpy(y)).item())
+
+
+def test_a_step_that_reads_is_not_captured():
+    captured = CONTENDERS["rushlight-captured"]
+    schedule = Schedule(rounds=1, turn_seconds=0)
+    assert race(CATALOGUE["vae"], [captured], schedule, announce=lambda _: None) == []
+    assert captured.can_run(CATALOGUE["dcgan"])
+
+
+def test_groups_stand_for_their_workloads():
+    assert [each.name for each in select(["tree", "reference"])] == ["tree", *WORKLOADS]
