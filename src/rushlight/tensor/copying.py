@@ -74,7 +74,8 @@ def state(tensor: Tensor) -> tuple[Any, ...]:
 def restore(tensor: Tensor, saved: tuple[Any, ...]) -> None:
     if saved[0] != FORMAT_VERSION:
         raise RuntimeError(
-            f"this tensor was pickled in format {saved[0]}, and this version reads {FORMAT_VERSION}"
+            f"this tensor was pickled in format {saved[0]}, and this Rushlight reads only format "
+            f"{FORMAT_VERSION}; upgrade Rushlight"
         )
     if isinstance(saved[1], tuple):
         _, sparse, attributes = saved

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 #: A state is this line, then JSON: `[seed, position, {device: [seed, position, {}], ...}]`.
 _HEADER = b"rushlight generator 1\n"
+_ANY_HEADER = re.compile(rb"rushlight generator (\d{1,9})\n")
 _PERIOD = 1 << 64
 _drawing = threading.Lock()
 
@@ -78,6 +80,8 @@ class Generator:
 
     def _restore(self, state: bytes) -> Generator:
         try:
+            if (later := _ANY_HEADER.match(state)) and later[0] != _HEADER:
+                raise ValueError(f"it has format version {int(later[1])}; upgrade Rushlight")
             if not state.startswith(_HEADER):
                 raise ValueError(f"it starts with {state[: len(_HEADER)]!r}, not {_HEADER!r}")
             return self._assume(*json.loads(state.removeprefix(_HEADER)))

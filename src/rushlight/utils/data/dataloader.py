@@ -169,9 +169,10 @@ class DataLoader(Generic[_Sample]):
         """Put the global generators back now, and have the next `iter` go on from the position."""
         version = state_dict.get("version") if isinstance(state_dict, Mapping) else None
         if version != _FORMAT_VERSION:
+            found = "no format" if version is None else f"format {version!r}; upgrade Rushlight"
             raise ValueError(
                 f"DataLoader.load_state_dict: this version reads format {_FORMAT_VERSION}, and the "
-                f"state has {'no format' if version is None else f'format {version!r}'}"
+                f"state has {found}"
             )
         try:
             position = Position.restored(state_dict["position"])
