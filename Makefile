@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test conformance bench lint
+.PHONY: demo test conformance bench lint docs generated installs
 
 demo: $(VENV)/.base-installed
 	$(BIN)/rushlight train cnn --dashboard $(ARGS)
@@ -25,12 +25,26 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.docs-installed
+	$(BIN)/python -m scripts.build_site $(ARGS)
+
+generated: $(VENV)/.dev-installed
+	$(BIN)/python -m scripts.snapshot
+	$(BIN)/python -m scripts.supported
+
+installs:
+	$(PYTHON) -m scripts.try_installs $(ARGS)
+
 # pip is the last thing that venv writes, so a half-made environment is made again.
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base-installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --editable '.[dashboard]'
+	touch $@
+
+$(VENV)/.docs-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --editable '.[docs]'
 	touch $@
 
 $(VENV)/.dev-installed: pyproject.toml | $(BIN)/pip

@@ -10,7 +10,6 @@ import pytest
 import rushlight as rl
 from rushlight import nn
 from rushlight.decoding import beam_search, greedy
-from support.manual import run_examples
 
 VOCABULARY = 3
 
@@ -193,7 +192,3 @@ def test_bad_options_are_named(options, error, message):
         beam_search(
             lambda x, cache: (rl.zeros(len(x), 3), cache), rl.tensor([[1], [2]]), 3, **options
         )
-
-
-def test_the_manual():
-    run_examples("decoding.md")

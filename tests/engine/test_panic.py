@@ -6,7 +6,6 @@ import pytest
 import rushlight as rl
 from rushlight import nn
 from rushlight.nn import functional as F
-from support.manual import run_examples
 
 
 @pytest.fixture(autouse=True)
@@ -143,8 +142,3 @@ def test_pytorchs_switches():
     assert rl.settings.panic == "nan"
     with pytest.raises(ValueError, match="expected 'nan', 'inf', 'any' or 'off'"):
         rl.settings.panic = "zero"
-
-
-def test_the_docs_examples_hold():
-    rl.settings.panic = None
-    run_examples("debugging.md")

@@ -8,7 +8,6 @@ import pytest
 import rushlight as rl
 from rushlight.backends import charges, memory
 from rushlight.engine import workspaces
-from support.manual import run_examples
 
 N = 4096
 BYTES = 4 * N
@@ -23,10 +22,6 @@ def _release_all():
 
 def ramp():
     return rl.tensor(np.arange(N, dtype=np.float32))
-
-
-def test_the_docs_examples_hold():
-    run_examples("memory.md")
 
 
 def test_a_tensor_outlives_its_workspace_and_counts_until_it_is_freed(engine):

@@ -11,7 +11,6 @@ import rushlight as rl
 from rushlight import ExpressionError, expression
 from rushlight.backends.interface import built
 from rushlight.expression import _functions
-from support.manual import run_examples
 from support.schedules import kernels_of
 
 
@@ -25,10 +24,6 @@ def _forget_registered_functions():
 def assert_close(tensor, expected):
     assert tensor.shape == np.shape(expected)
     np.testing.assert_allclose(tensor.tolist(), expected, rtol=1e-5, atol=1e-6)
-
-
-def test_the_docs_examples_hold():
-    run_examples("expressions.md")
 
 
 def test_the_docs_list_every_function():

@@ -7,7 +7,6 @@ import pytest
 
 import rushlight as rl
 from rushlight.labelled import LabelledTensor
-from support.manual import run_examples
 
 VALUES = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 LABELS = {"city": ("Oslo", "Lisbon"), "year": (2019, 2020, 2021)}
@@ -25,10 +24,6 @@ def vector(values, labels, name="year"):
 def assert_holds(result, names, values):
     assert result.names == names
     np.testing.assert_allclose(result.tensor.tolist(), values, rtol=1e-6)
-
-
-def test_the_docs_examples_hold():
-    run_examples("labelled.md")
 
 
 def test_labels_become_tuples_of_plain_values():

@@ -15,7 +15,6 @@ import rushlight as rl
 from rushlight import nn
 from rushlight.onnx import OnnxExporterError, TrainingMode, export
 from support.exporting import assert_agrees, ops_of, session_of
-from support.manual import run_examples
 
 
 def names(values):
@@ -185,8 +184,3 @@ def test_without_the_package_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install 'rushlight\[onnx\]'"):
         export(nn.ReLU(), rl.ones(2))
-
-
-def test_the_manual(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_examples("onnx.md")

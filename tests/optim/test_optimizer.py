@@ -8,7 +8,6 @@ import torch
 
 import rushlight as rl
 from rushlight.engine.node import local
-from support.manual import run_examples
 
 NAMES = ["SGD", "Adam", "AdamW", "Adagrad", "RMSprop", "Adadelta", "Adamax"]
 NAMES += ["NAdam", "RAdam", "ASGD", "Rprop"]
@@ -131,7 +130,3 @@ def test_a_step_written_by_hand_runs_what_is_pending():
     Halving([p], {}).step()
     assert local.recording.nodes == []
     assert p.tolist() == [0.5, 0.5]
-
-
-def test_the_manual():
-    run_examples("optimizers.md")

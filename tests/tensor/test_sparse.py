@@ -11,7 +11,6 @@ import torch
 
 import rushlight as rl
 from support.differential import assert_same, check, evaluate, floats, mask
-from support.manual import run_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
 
@@ -386,7 +385,3 @@ def test_the_number_of_threads_changes_no_bit():
                 [(s @ x).tolist(), rl.sparse.sampled_addmm(s, s @ x, x.T).values().tolist()]
             )
     assert results[0] == results[1]
-
-
-def test_the_docs_examples_hold():
-    run_examples("sparse.md")

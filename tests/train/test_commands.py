@@ -12,7 +12,6 @@ import torch
 
 import rushlight as rl
 from rushlight.train import JobError, Trainer, _options
-from support.manual import run_examples
 from tests.train.conftest import TOY
 from tests.train.runs_on_disk import bits, checkpoints, weights
 from tests.train.toy_job import Toy
@@ -29,10 +28,6 @@ def variant(*lines):
 
 def line_of(text):
     return next(n for n, x in enumerate(Path("variant.py").read_text().split("\n"), 1) if text in x)
-
-
-def test_the_manual_s_examples():
-    run_examples("training.md")
 
 
 def test_test_repeats_what_training_measured(command):

@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 from idx_files import write_dataset
-from support.manual import run_examples
 
 SCRIPT = """
 import torch
@@ -40,7 +39,3 @@ def test_a_torchvision_script_runs_unchanged(tmp_path):
     command = [sys.executable, "-m", "rushlight", "run", "script.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.stderr, done.stdout) == ("", "10 3 62 152\n")
-
-
-def test_the_manual():
-    run_examples("vision.md")

@@ -13,7 +13,7 @@ import pytest
 import rushlight as rl
 from rushlight.utils import data
 from rushlight.utils.data import _plain, _progress
-from support import loading, manual
+from support import loading
 from support.loading import listed, noise, seed_all
 
 WORKERS = {
@@ -268,7 +268,3 @@ def test_values_survive_json():
         value = random_value(stream)
         text = json.dumps(_plain.encode(value), allow_nan=False)
         assert repr(_plain.decode(json.loads(text))) == repr(value)
-
-
-def test_the_manual():
-    manual.run_examples("data.md")
