@@ -25,6 +25,7 @@ from support.random_programs import (
     refresh_views,
     shrink,
 )
+from support.schedules import cut_at_random
 
 SMALL = (2, 3, 4, 6)
 #: Large enough for several chunks and for partial sums, with ragged tails.
@@ -130,6 +131,12 @@ def test_eager(seed):
 def test_compiled(seed):
     with rl.settings.override(engine="compiled"):
         report(generate(seed + 1_000_000, SMALL, 30), difference)
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_compiled_in_pieces(seed):
+    with rl.settings.override(engine="compiled"), cut_at_random(seed):
+        report(generate(seed + 1_250_000, SMALL, 30), difference)
 
 
 @pytest.mark.parametrize("seed", seeds(12))

@@ -1,10 +1,14 @@
 """A cache that cannot grow without limit."""
 
+import time
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+
+#: A source file that changed after this may not be the one that is running.
+IMPORTED_AT = time.time()
 
 
 class BoundedCache(Generic[_Key, _Value]):

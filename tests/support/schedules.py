@@ -1,13 +1,14 @@
 """Ask the compiler what it makes of some ops, without running them."""
 
+import random
 from contextlib import contextmanager
 from unittest import mock
 
 import rushlight as rl
-from rushlight.backends.cpu.backend import strategy
+from rushlight.backends.cpu.backend import CpuBackend, strategy
 from rushlight.backends.cpu.target import host
 from rushlight.backends.reference import Interpreter
-from rushlight.compiler import structure
+from rushlight.compiler import pieces, structure
 from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.schedule import schedule
 from rushlight.compiler.symbols import Symbols
@@ -28,6 +29,28 @@ def programs():
     rl.synchronize()
     with mock.patch.object(execute, "backend", return_value=Spy()):
         yield found
+        rl.synchronize()
+
+
+@contextmanager
+def cut_at_random(seed):
+    """Compile afresh, and with a seed cut every program at random. Gives the counts of pieces."""
+    counts, cut, rng, backend = [], pieces.cut, random.Random(seed), CpuBackend(host())
+
+    def counted(program):
+        counts.append(len(found := cut(program)))
+        return found
+
+    def anywhere(text):
+        return [at for at in range(len(text)) if rng.random() < 0.3]
+
+    rl.synchronize()
+    changes = {"cut": counted} | ({} if seed is None else {"LONG": 0, "_repeats": anywhere})
+    with (
+        mock.patch.multiple(pieces, **changes),
+        mock.patch.object(execute, "backend", return_value=backend),
+    ):
+        yield counts
         rl.synchronize()
 
 

@@ -28,6 +28,9 @@ serials = itertools.count()
 class CustomPrimitive(Primitive):
     """Only ever on the tape: a user's `Function`."""
 
+    def __post_init__(self) -> None:
+        """Its name is the user's, and must not displace one of ours."""
+
 
 class Entry:
     """A recorded call. It is what `Tensor.grad_fn` shows, and what gradient rules are given."""

@@ -26,11 +26,16 @@ def product_shape(row_rank: int, a: Ref, b: Ref) -> Shape:
     return (*batch, math.prod(a.shape[len(batch) : len(batch) + row_rank]), b.shape[-1])
 
 
+def batch_pair(batch: Shape) -> Shape:
+    """The two batch axes that kernels have."""
+    sizes = [size for size in batch if size != 1]
+    return (1, 1, *sizes)[-2:] if len(sizes) <= 2 else (math.prod(sizes[:-1]), sizes[-1])
+
+
 def factors(out: Emitter, row_rank: int, a: Ref, b: Ref) -> Factors:
     """The operands of a `CONTRACT`, in memory. They are copied only if their batch needs it."""
     batch = b.shape[:-2]
-    sizes = [size for size in batch if size != 1]
-    pair = (1, 1, *sizes)[-2:] if len(sizes) <= 2 else (math.prod(sizes[:-1]), sizes[-1])
+    pair = batch_pair(batch)
     a = out.reshape(out.in_memory(a), (*pair, *a.shape[len(batch) :]))
     b = out.reshape(out.in_memory(b), (*pair, *b.shape[-2:]))
     parts = slice(2, 2 + row_rank), slice(2 + row_rank, None)

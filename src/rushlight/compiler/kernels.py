@@ -39,6 +39,8 @@ class Operand(NamedTuple):
     dtype: dtypes.dtype
     stride: Stride
     literal: dtypes.Number | None = None
+    #: In a reduction down columns: every row has the same values.
+    is_row: bool = False
 
 
 class Statement(NamedTuple):
@@ -65,6 +67,7 @@ class NestKernel(NamedTuple):
 
 
 def launch(nest: Nest, stored: Container[Buffer], strategy: Strategy) -> Launch:
+    upcoming = _streamed(nest, stored) if nest.producer else ()
     nest = _canonical(nest, stored)
     operands: list[Ref] = []
     statements: list[Statement] = []
@@ -100,7 +103,7 @@ def launch(nest: Nest, stored: Container[Buffer], strategy: Strategy) -> Launch:
             if target.buffer in stored:
                 stores[operand(target)] = number
 
-    described = tuple(map(_describe, operands))
+    described = tuple(_describe(each, nest.form) for each in operands)
     kernel = NestKernel(
         nest.form, len(nest.domain), nest.axis, described, tuple(statements), tuple(stores.items())
     )
@@ -109,7 +112,20 @@ def launch(nest: Nest, stored: Container[Buffer], strategy: Strategy) -> Launch:
     extents = (*nest.domain, *blocks, *strides, *indexed)
     chunks = math.prod(map(ceil_div, nest.domain, blocks))
     steps = tuple(each.step for each in nest.body)
-    return Launch(kernel, tuple(operands), extents, chunks, prelude=nest.producer, steps=steps)
+    return Launch(
+        kernel, tuple(operands), extents, chunks, (), nest.producer, steps=steps, upcoming=upcoming
+    )
+
+
+def _streamed(nest: Nest, stored: Container[Buffer]) -> tuple[Ref, ...]:
+    """The operands of which each row of a block is a run of memory that no other row touches."""
+    direct = {
+        ref: None
+        for each in nest.body
+        for ref, pointwise in each.accesses()
+        if pointwise and ref.buffer in stored
+    }
+    return tuple(ref for ref in direct if ref.strides[-1] == 1 and ref.strides[-2] != 0)
 
 
 def _canonical(nest: Nest, stored: Container[Buffer]) -> Nest:
@@ -144,10 +160,11 @@ def _best_order(nest: Nest, stored: Container[Buffer]) -> list[int]:
     return min([own, *long_enough], key=lambda order: scattered(order[-1]))
 
 
-def _describe(ref: Ref) -> Operand:
+def _describe(ref: Ref, form: Form) -> Operand:
     space, stride = ref.buffer.space, ref.strides[-1] if ref.strides else 0
     kind = Stride.ZERO if stride == 0 else Stride.ONE if stride == 1 else Stride.ANY
-    return Operand(space, ref.dtype, kind, _literal(ref.buffer) if space is Space.LITERAL else None)
+    number = _literal(ref.buffer) if space is Space.LITERAL else None
+    return Operand(space, ref.dtype, kind, number, form is Form.COLUMNS and ref.strides[-2] == 0)
 
 
 def _literal(buffer: Buffer) -> Any:

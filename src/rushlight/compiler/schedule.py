@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from rushlight.caching import BoundedCache
 from rushlight.compiler import kernels, memory, structure
@@ -27,7 +27,9 @@ _Encoded = TypeVar("_Encoded")
 
 _MOST_STRUCTURES = 128
 #: How many size classes of one structure are kept.
-_MOST_VARIANTS = 16
+MOST_VARIANTS = 16
+#: A program with fewer values compiles about as quickly as it loads.
+_LEAST_ARCHIVED = 12
 
 
 @dataclass
@@ -95,11 +97,24 @@ def _lines(tasks: Sequence[Task], indent: str) -> Iterator[str]:
             yield f"{indent}{kernels.summary(task)}"
 
 
+class Archive(Protocol[_Encoded]):
+    """Where schedules outlast the process."""
+
+    def find(self, structure: Hashable, sizes: Sequence[int]) -> tuple[Binder, _Encoded] | None: ...
+
+    def keep(self, structure: Hashable, binder: Binder, encoded: _Encoded, /) -> None: ...
+
+
 class ScheduleCache(Generic[_Encoded]):
     """Schedules for one target, each in whatever form its back end runs."""
 
-    def __init__(self, strategy: Strategy, encode: Callable[[Schedule], _Encoded]) -> None:
-        self._strategy, self._encode = strategy, encode
+    def __init__(
+        self,
+        strategy: Strategy,
+        encode: Callable[[Schedule], _Encoded],
+        archive: Archive[_Encoded] | None = None,
+    ) -> None:
+        self._strategy, self._encode, self._archive = strategy, encode, archive
         self._variants: BoundedCache[Hashable, list[tuple[Binder, _Encoded]]] = BoundedCache(
             _MOST_STRUCTURES
         )
@@ -111,13 +126,21 @@ class ScheduleCache(Generic[_Encoded]):
         for binder, encoded in variants:
             if (values := binder(*sizes)) is not None:
                 return encoded, values
+        size = len(program.inputs) + len(program.steps)
+        archive = self._archive if size >= _LEAST_ARCHIVED else None
+        if (variant := archive.find(key, sizes) if archive else None) is None:
+            variant = self._compile(program, sizes)
+            if archive:
+                archive.keep(key, *variant)
+        self._variants.put(key, [variant, *variants[: MOST_VARIANTS - 1]])
+        values = variant[0](*sizes)
+        assert values is not None
+        return variant[1], values
+
+    def _compile(self, program: Program, sizes: Sequence[int]) -> tuple[Binder, _Encoded]:
         symbols = Symbols(sizes)
         result = schedule(program, symbols, self._strategy)
         if settings.debug:
             print(program, result, sep="\n", file=sys.stderr)
-        encoded = self._encode(result)
-        binder = symbols.binder()
-        self._variants.put(key, [(binder, encoded), *variants[: _MOST_VARIANTS - 1]])
-        values = binder(*sizes)
-        assert values is not None
-        return encoded, values
+        encoded = self._encode(result)  # it may log more formulas
+        return symbols.binder(), encoded

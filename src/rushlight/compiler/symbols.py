@@ -78,6 +78,10 @@ class Symbol:
     def __repr__(self) -> str:
         return f"{self.name}={self.value}"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A stored symbol can only be evaluated, so it needs no log."""
+        return Symbol, (None, self.number, self.value)
+
     def __index__(self) -> int:
         """Using the value itself ties the schedule to it."""
         self.log.apply("==", self, self.value)

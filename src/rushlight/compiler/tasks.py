@@ -65,6 +65,8 @@ class Launch:
     overwrites: bool = False
     #: For each operation in it, the number of the program's step that it comes from.
     steps: tuple[int, ...] = ()
+    #: What its prelude may start fetching for it, in the prelude's own axes.
+    upcoming: tuple[Ref, ...] = ()
 
     def reads(self) -> list[Buffer]:
         return [each.buffer for each in self.operands if all(each is not r for r in self.results)]

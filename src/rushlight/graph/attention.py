@@ -1,12 +1,16 @@
-"""Scaled dot-product attention."""
+"""Scaled dot-product attention.
+
+Its weights are not kept. Backward computes them again from two numbers for each query: its top
+score, and the share of the whole that a key with that score gets.
+"""
 
 import math
 from typing import NamedTuple
 
-from rushlight.graph.elementwise import where
+from rushlight.graph.elementwise import exp, where
 from rushlight.graph.primitive import Call, Gradients, Primitive, TensorType
-from rushlight.graph.products import TRIANGULAR_MATMUL, Triangle, matmul
-from rushlight.graph.softmax import softmax, softmax_backward
+from rushlight.graph.products import matmul
+from rushlight.graph.softmax import softmax_backward
 from rushlight.graph.value import Value
 
 
@@ -16,58 +20,69 @@ class Attention(NamedTuple):
     biased: bool
     dropped: bool
 
-    def product(self, a: Value, b: Value, triangle: Triangle) -> Value:
-        """A product, half of which a causal mask makes zero or unwanted."""
-        return TRIANGULAR_MATMUL(a, b, attrs=triangle) if self.causal else matmul(a, b)
-
 
 def _attention_type(
     _: Attention, q: TensorType, k: TensorType, v: TensorType, *rest: TensorType
 ) -> list[TensorType]:
     rows = q.shape[:-1]
-    return [TensorType((*rows, v.shape[-1]), q.dtype), TensorType((*rows, k.shape[-2]), q.dtype)]
+    return [TensorType((*rows, width), q.dtype) for width in (v.shape[-1], 1, 1)]
+
+
+def scores(attrs: Attention, q: Value, k: Value, scale: Value, bias: Value) -> Value:
+    found = matmul(q, k.mT) * scale
+    found = found + bias if attrs.biased else found
+    if attrs.causal:
+        return where(q.iota(q.shape[-2], 1) < q.iota(k.shape[-2]), -math.inf, found)
+    return found
 
 
 def _attention(
     attrs: Attention, q: Value, k: Value, v: Value, scale: Value, bias: Value, mask: Value
-) -> tuple[Value, Value]:
-    scores = attrs.product(q, k.mT, "result") * scale
-    if attrs.biased:
-        scores = scores + bias
-    if attrs.causal:
-        scores = where(q.iota(k.shape[-2]) <= q.iota(q.shape[-2], 1), scores, -math.inf)
-    weights = softmax(len(q.shape) - 1, scores, empty_rows=True)
-    return attrs.product(weights * mask if attrs.dropped else weights, v, "lower"), weights
+) -> tuple[Value, Value, Value]:
+    x, last = scores(attrs, q, k, scale, bias), len(q.shape) - 1
+    # A row that is masked entirely gives zeros.
+    top = x.max(last) if k.shape[-2] != 0 else x.zeros((*q.shape[:-1], 1))
+    top = where(top.equals(-math.inf), 0, top)
+    weights = exp(x - top)
+    total = weights.sum(last)
+    share = 1 / where(total.equals(0), 1, total)
+    weights = weights * share
+    return matmul(weights * mask if attrs.dropped else weights, v), top, share
 
 
-def _attention_backward(
-    attrs: Attention, g: Value, q: Value, k: Value, v: Value, scale: Value, mask: Value, p: Value
-) -> tuple[Value, ...]:
-    value_gradient = attrs.product((p * mask if attrs.dropped else p).mT, g, "upper")
-    dp = attrs.product(g, v.mT, "result")
+def _attention_backward(attrs: Attention, g: Value, *saved: Value) -> tuple[Value, ...]:
+    q, k, v, scale, bias, mask, _, top, share = saved
+    p = exp(scores(attrs, q, k, scale, bias) - top) * share
+    dv, dp = matmul((p * mask if attrs.dropped else p).mT, g), matmul(g, v.mT)
     ds = softmax_backward(len(q.shape) - 1, dp * mask if attrs.dropped else dp, p)
-    query_gradient = attrs.product(ds, k, "lower") * scale
-    return query_gradient, attrs.product(ds.mT, q, "upper") * scale, value_gradient, ds
+    return matmul(ds, k) * scale, matmul(ds.mT, q) * scale, dv, ds
 
 
-def _attention_gradient(call: Call, g: Value, _: None) -> Gradients:
-    *inputs, _bias, mask, weights = call.saved
-    dq, dk, dv, ds = ATTENTION_BACKWARD.several(g, *inputs, mask, weights, attrs=call.attrs)
+def _backward_type(_: Attention, g: TensorType, *saved: TensorType) -> list[TensorType]:
+    q, k, v = saved[:3]
+    return [q, k, v, TensorType((*q.shape[:-1], k.shape[-2]), q.dtype)]
+
+
+def _attention_gradient(call: Call, g: Value, *_: None) -> Gradients:
+    dq, dk, dv, ds = ATTENTION_BACKWARD.several(g, *call.saved, attrs=call.attrs)
     return [dq, dk, dv, None, ds, None]
 
 
+def _work(_: Attention, q: TensorType, k: TensorType, v: TensorType, *rest: TensorType) -> int:
+    return max(math.prod(q.shape[:-1]) * k.shape[-2], q.numel, k.numel, v.numel)
+
+
 #: Operands: queries, keys and values with equal leading axes, the scale, a bias, a dropout mask.
-#: Results: the output and the attention weights.
+#: Results: the output, and each query's top score and share.
 ATTENTION = Primitive(
     "attention",
     _attention_type,
     decomposition=_attention,
     gradient=_attention_gradient,
     saves=(0, 1, 2, 3, 4, 5),
-    saves_results=(1,),
+    saves_results=(0, 1, 2),
+    work=_work,
 )
 ATTENTION_BACKWARD = Primitive(
-    "attention_backward",
-    lambda _, g, q, k, v, scale, mask, weights: [q, k, v, weights],
-    decomposition=_attention_backward,
+    "attention_backward", _backward_type, decomposition=_attention_backward
 )

@@ -106,7 +106,7 @@ def _correlate(geometry: Geometry, x: Value, filters: Value) -> Value:
 def _apply_filters(windows: Value, filters: Value) -> Value:
     groups, rows, columns, inputs, outputs = filters.shape
     if inputs == 1 and outputs == 1 and rows * columns <= UNROLLED_TAPS:
-        weights = filters.move(0, -1).reshape((1, 1, 1, rows, columns, groups))
+        weights = views.ROW_MAJOR(filters.move(0, -1)).reshape((1, 1, 1, rows, columns, groups))
         first, *rest = (x * w for x, w in zip(taps(windows), taps(weights), strict=True))
         return sum(rest, first)
     matrix = filters.reshape((groups, rows * columns * inputs, outputs))

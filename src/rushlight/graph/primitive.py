@@ -94,6 +94,9 @@ class Primitive:
     #: complex derivative, and is called between two conjugations.
     conjugates: bool = False
 
+    def __post_init__(self) -> None:
+        _by_name.setdefault(self.name, self)
+
     def __repr__(self) -> str:
         return self.name
 
@@ -105,6 +108,14 @@ class Primitive:
         """Call a primitive that has several results."""
         results: tuple[Value, ...] = operands[0].apply(self, operands, attrs)
         return results
+
+
+_by_name: dict[str, Primitive] = {}
+
+
+def named(name: str) -> Primitive:
+    """The first primitive that took a name. That is how a cache on disk refers to one."""
+    return _by_name[name]
 
 
 def like(position: int) -> Callable[..., TensorType]:

@@ -3,7 +3,7 @@
 import functools
 import math
 from contextlib import AbstractContextManager
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -63,13 +63,11 @@ MATMUL = Primitive(
     work=_matmul_work,
 )
 
-#: `lower` and `upper` promise that the left operand is zero outside that triangle. `result` says
-#: that only the result's lower triangle matters, and that the rest may be anything or zero.
-Triangle = Literal["lower", "upper", "result"]
 
-#: A matmul of which a back end may skip half. Attributes: a `Triangle`.
-TRIANGULAR_MATMUL = Primitive(
-    "triangular_matmul", MATMUL.infer, decomposition=lambda _, a, b: matmul(a, b)
+#: A matmul of one row with a layer's weight. It would leave a tile nearly empty, so a back end
+#: without a rule for it takes a dot product for each output.
+ROW_PRODUCT = Primitive(
+    "row_product", MATMUL.infer, decomposition=lambda _, row, b: (b.mT * row).sum(1).mT
 )
 
 
@@ -102,8 +100,7 @@ def _linear_type(_: None, x: TensorType, weight: TensorType, *bias: TensorType) 
 
 def _linear(_: None, x: Value, weight: Value, *bias: Value) -> Value:
     rows = x.rows()
-    # One row would leave a register tile nearly empty; a dot product per output streams the weight.
-    y = (weight * rows).sum(1).mT if rows.shape[0] == 1 else matmul(rows, weight.mT)
+    y = (ROW_PRODUCT if rows.shape[0] == 1 else MATMUL)(rows, weight.mT)
     return (y + bias[0] if bias else y).reshape((*x.shape[:-1], weight.shape[0]))
 
 

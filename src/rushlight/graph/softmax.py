@@ -1,4 +1,4 @@
-"""Softmax along one axis, its logarithm, and the likelihood loss that follows it."""
+"""Softmax along one axis, its logarithm, and the losses that follow it."""
 
 import math
 from typing import Literal, NamedTuple
@@ -23,11 +23,17 @@ def softmax_backward(axis: int, g: Value, y: Value) -> Value:
     return (g - (g * y).sum(axis)) * y
 
 
+def _shifts(axis: int, x: Value) -> tuple[Value, Value]:
+    """What turns scores into log-probabilities. Added together, the smaller would be lost."""
+    top = x.max(axis)
+    return top, log(exp(x - top).sum(axis))
+
+
 def _log_softmax(axis: int, x: Value) -> Value:
     if x.shape[axis] == 0:
         return x
-    top = x.max(axis)
-    return x - top - log(exp(x - top).sum(axis))
+    top, rest = _shifts(axis, x)
+    return x - top - rest
 
 
 SOFTMAX = Primitive(
@@ -64,10 +70,14 @@ def _row_weights(attrs: Likelihood, target: Value, weight: Value) -> tuple[Value
 
 def _nll(attrs: Likelihood, scores: Value, target: Value, weight: Value) -> tuple[Value, Value]:
     target = target.reshape((target.numel, 1))
+    return _loss(attrs, gather(scores, 1, target), target, weight)
+
+
+def _loss(attrs: Likelihood, chosen: Value, target: Value, weight: Value) -> tuple[Value, Value]:
     counted, weights = _row_weights(attrs, target, weight)
-    losses, total = where(counted, -gather(scores, 1, target) * weights, 0), weights.sum(0)
+    losses, total = where(counted, -chosen * weights, 0), weights.sum(0)
     if attrs.reduction == "none":
-        return losses.reshape(scores.shape[:1]), total
+        return losses.reshape(chosen.shape[:1]), total
     loss = losses.sum(0) / total if attrs.reduction == "mean" else losses.sum(0)
     return loss.reshape(()), total
 
@@ -77,10 +87,14 @@ def _nll_backward(
 ) -> Value:
     options, (rows, classes) = attrs
     target = target.reshape((rows, 1))
-    counted, weights = _row_weights(options, target, weight)
+    return where(g.iota(classes).equals(target), _slopes(options, g, target, weight, total), 0)
+
+
+def _slopes(attrs: Likelihood, g: Value, target: Value, weight: Value, total: Value) -> Value:
+    """The gradient of each row's chosen log-probability."""
+    counted, weights = _row_weights(attrs, target, weight)
     g = g.reshape((g.numel, 1))
-    slope = -(g / total if options.reduction == "mean" else g) * weights
-    return where(g.iota(classes).equals(target), where(counted, slope, 0), 0)
+    return where(counted, -(g / total if attrs.reduction == "mean" else g) * weights, 0)
 
 
 def _nll_gradient(call: Call, g: Value, _: None) -> Gradients:
@@ -106,4 +120,38 @@ NLL_BACKWARD = Primitive(
     "nll_loss_backward",
     lambda attrs, g, *_: TensorType(tuple(attrs[1]), g.dtype),
     decomposition=_nll_backward,
+)
+
+
+def _cross_entropy(attrs: Likelihood, x: Value, target: Value, weight: Value) -> tuple[Value, ...]:
+    target, (top, rest) = target.reshape((target.numel, 1)), _shifts(1, x)
+    return *_loss(attrs, gather(x, 1, target) - top - rest, target, weight), top, rest
+
+
+def _cross_entropy_backward(attrs: Likelihood, g: Value, *saved: Value) -> Value:
+    x, target, weight, total, top, rest = saved
+    target = target.reshape((target.numel, 1))
+    slopes = _slopes(attrs, g, target, weight, total)
+    return where(g.iota(x.shape[1]).equals(target), slopes, 0) - exp(x - top - rest) * slopes
+
+
+def _cross_entropy_type(attrs: Likelihood, x: TensorType, *_: TensorType) -> list[TensorType]:
+    return [*_nll_type(attrs, x), *[TensorType((x.shape[0], 1), x.dtype)] * 2]
+
+
+def _cross_entropy_gradient(call: Call, g: Value, *_: None) -> Gradients:
+    return [CROSS_ENTROPY_BACKWARD(g, *call.saved, attrs=call.attrs), None, None]
+
+
+#: `NLL` of `LOG_SOFTMAX`, without storing the log-probabilities. There is at least one class.
+CROSS_ENTROPY = Primitive(
+    "cross_entropy",
+    _cross_entropy_type,
+    decomposition=_cross_entropy,
+    gradient=_cross_entropy_gradient,
+    saves=(0, 1, 2),
+    saves_results=(1, 2, 3),
+)
+CROSS_ENTROPY_BACKWARD = Primitive(
+    "cross_entropy_backward", like(1), decomposition=_cross_entropy_backward
 )

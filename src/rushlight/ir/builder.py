@@ -11,7 +11,7 @@ beside it. Nothing else converts implicitly. Float arithmetic is IEEE's, exactly
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias
 
@@ -146,6 +146,14 @@ class Expr:
     def shuffle(self, other: Expr, lanes: Sequence[int]) -> Expr:
         """Pick lanes from this vector followed by `other`."""
         return self.k.emit("shuffle", self.type.vector(len(lanes)), self, other, detail=(*lanes,))
+
+    def fold(self, combine: Callable[[Expr, Expr], Expr]) -> Expr:
+        """Combine the lanes of a vector by halving it."""
+        vector = self
+        while (lanes := vector.type.lanes) > 2:
+            halves = range(lanes // 2), range(lanes // 2, lanes)
+            vector = combine(*(vector.shuffle(vector, half) for half in halves))
+        return combine(vector.lane(0), vector.lane(1))
 
     def lane(self, position: int) -> Expr:
         if self.type.lanes == 1:

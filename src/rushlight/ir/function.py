@@ -34,6 +34,13 @@ class Function:
     parameters: tuple[Register, ...]
     body: list[Instruction] = field(default_factory=list)
 
+    def instructions(self) -> Iterator[Instruction]:
+        blocks = [self.body]
+        while blocks:
+            for each in blocks.pop():
+                blocks += each.blocks
+                yield each
+
     def __str__(self) -> str:
         parameters = ", ".join(f"{each}: {each.type}" for each in self.parameters)
         return "\n".join([f"function {self.name}({parameters})", *_lines(self.body, 1)])

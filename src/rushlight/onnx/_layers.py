@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from rushlight import dtypes
+from rushlight.graph import attention
 from rushlight.graph.attention import ATTENTION, Attention
 from rushlight.graph.convolution import CONV2D, CONV2D_INPUT_GRADIENT, Convolution, Geometry
 from rushlight.graph.elementwise import where
@@ -14,7 +14,6 @@ from rushlight.graph.pooling import MAX_POOL2D
 from rushlight.graph.primitive import Primitive, Shape
 from rushlight.graph.products import LINEAR, MATMUL, matmul
 from rushlight.graph.softmax import LOG_SOFTMAX, SOFTMAX
-from rushlight.graph.value import Value
 from rushlight.onnx._arithmetic import known, widened
 from rushlight.onnx._graph import Graph, Rule, Term
 from rushlight.onnx._sizes import fixed
@@ -90,15 +89,13 @@ def _normalize(g: Graph, over: int, x: Term, weight: Term, bias: Term, eps: Term
 
 def _attention(
     g: Graph, attrs: Attention, q: Term, k: Term, v: Term, scale: Term, bias: Term, mask: Term
-) -> tuple[Value, Value]:
-    scores, last = matmul(q, k.mT) * scale, len(q.shape) - 1
-    scores = scores + bias if attrs.biased else scores
-    if attrs.causal:
-        scores = where(q.iota(q.shape[-2], 1) < q.iota(k.shape[-2]), -math.inf, scores)
+) -> Any:
+    scores, last = attention.scores(attrs, q, k, scale, bias), len(q.shape) - 1
     weights = SOFTMAX(scores, attrs=last)
     if attrs.biased:  # only then can a row be masked entirely
         weights = where(scores.max(last) < dtypes.float_limits(q.dtype).min.item(), 0, weights)
-    return matmul(weights * mask if attrs.dropped else weights, v), weights
+    output = matmul(weights * mask if attrs.dropped else weights, v)
+    return with_first(ATTENTION, attrs, (q, k, v, scale, bias, mask), output)
 
 
 RULES: dict[Primitive, Rule] = {

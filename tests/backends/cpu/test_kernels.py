@@ -118,6 +118,7 @@ SIZES = [
     (100, 173, 301),
     (197, 40, 70),
     (9, 2309, 35),
+    (70, 1024, 77),
 ]
 
 
@@ -128,6 +129,22 @@ def test_products_in_every_layout(check, dtype):
         check(lambda fw, a, b: a.T @ b.T, (k, m), (n, k), dtype=dtype)
     check(lambda fw, a, b: a[::2, ::3] @ b[1::2, ::2], (25, 51), (34, 39), dtype=dtype)
     check(lambda fw, a, b: a @ b, (2, 3, 2, 5, 9), (3, 1, 9, 19), dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_matrix_by_vector(check, dtype):
+    for m, k in [(1, 1), (5, 1), (1, 4099), (9, 131), (2051, 17), (300, 333), (3, 9001)]:
+        check(lambda fw, a, x: (a @ x).relu(), (m, k), (k,), dtype=dtype)
+        check(lambda fw, a, x: x[::2] @ a, (k, m), (2 * k,), dtype=dtype)
+    check(lambda fw, a, x: a[..., ::2, ::3] @ x, (2, 3, 9, 51), (3, 17, 1), dtype=dtype)
+
+
+@pytest.mark.usefixtures("check")
+def test_matrix_by_vector_has_the_same_bits_in_both_layouts():
+    for m, k in [(37, 301), (3, 9001)]:
+        a, x = rl.randn(m, k), rl.randn(k)
+        stored_across = rl.tensor(a.numpy().T.copy()).T
+        assert (a @ x).numpy().tobytes() == (stored_across @ x).numpy().tobytes()
 
 
 def test_integer_product(check):
@@ -203,6 +220,29 @@ def test_causal_attention(check):
 
     for queries, keys in [(7, 7), (33, 18), (18, 33), (301, 301)]:
         check(attend, (2, queries, 9), (2, keys, 9), (2, keys, 19), backward=True)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_under_a_bias(check, causal):
+    def attend(fw, q, k, v, bias):
+        if causal and fw is torch:
+            bias = bias.masked_fill(torch.ones(q.size(-2), k.size(-2)).tril() == 0, -torch.inf)
+        return fw.nn.functional.scaled_dot_product_attention(
+            q, k.mT.contiguous().mT, v, bias, is_causal=causal and fw is rl
+        )
+
+    for queries, keys, bias in [(5, 300, (2, 1, 1, 300)), (131, 9, (131, 1)), (3, 7, (3, 7))]:
+        shapes = (2, 3, queries, 40), (1, 3, keys, 40), (2, 1, keys, 5), bias
+        check(attend, *shapes, backward=True)
+
+
+def test_attention_with_many_batch_axes(check):
+    def attend(fw, x):
+        q, k, v = x.transpose(-2, -3).split(7, -1)
+        return fw.nn.functional.scaled_dot_product_attention(q, k, v)
+
+    for shape in [(2, 9, 3, 21), (2, 2, 9, 3, 21)]:
+        check(attend, shape, dtype=np.float64, backward=True)
 
 
 def _sparse_product(fw, indices, values, dense, height):

@@ -10,6 +10,7 @@ from rushlight.ir.builder import Builder, Expr
 from rushlight.ir.positions import digits, divide
 from rushlight.ir.types import I64, U8, Type
 
+SYMBOL = "kernel"
 SCRATCH_BYTES = 1280 << 10
 
 
@@ -17,7 +18,7 @@ class Kernel(Builder):
     """A builder for a kernel, which reads its arguments in the order of the launch."""
 
     def __init__(self) -> None:
-        super().__init__("kernel", I64.pointer(), I64, U8.pointer())
+        super().__init__(SYMBOL, I64.pointer(), I64, U8.pointer())
         self._arguments, self.chunk, self._scratch = self.parameters
         self._taken = 0
 
@@ -28,18 +29,24 @@ class Kernel(Builder):
     def words(self, count: int) -> list[Expr]:
         return [self.word() for _ in range(count)]
 
+    def remaining_words(self) -> Expr:
+        return self._arguments + self._taken
+
     def pointer(self, element: Type) -> Expr:
         return self.word().reinterpret(element.pointer())
 
     def scratch(self, element: Type, byte_offset: int = 0) -> Expr:
         return (self._scratch + byte_offset).reinterpret(element.pointer())
 
-    def box(self, sizes: Sequence[Expr], blocks: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
+    def box(
+        self, sizes: Sequence[Expr], blocks: Sequence[Expr], chunk: Expr | None = None
+    ) -> list[tuple[Expr, Expr]]:
         """The start and stop of this chunk along each axis. Chunks count in row-major order."""
         counts = [
             divide(size + block - 1, block) for size, block in zip(sizes, blocks, strict=True)
         ]
-        starts = [at * block for at, block in zip(digits(self.chunk, counts), blocks, strict=True)]
+        position = digits(self.chunk if chunk is None else chunk, counts)
+        starts = [at * block for at, block in zip(position, blocks, strict=True)]
         return [
             (start, (start + block).at_most(size))
             for start, block, size in zip(starts, blocks, sizes, strict=True)

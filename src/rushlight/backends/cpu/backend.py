@@ -5,7 +5,18 @@ from collections.abc import Hashable
 from typing import Any
 
 from rushlight.backends import timing
-from rushlight.backends.cpu import chunks, jit, nest_kernel, products, sparse_kernels, winograd
+from rushlight.backends.cpu import (
+    attention,
+    chunks,
+    jit,
+    nest_kernel,
+    products,
+    sparse_kernels,
+    winograd,
+)
+from rushlight.backends.cpu.abi import SYMBOL
+from rushlight.backends.cpu.archive import Archive
+from rushlight.backends.cpu.chain import Chain
 from rushlight.backends.cpu.encode import Template
 from rushlight.backends.cpu.first_occurrence import first_occurrence
 from rushlight.backends.cpu.plan import Arena, CompiledPlan, TimedPlan
@@ -13,14 +24,15 @@ from rushlight.backends.cpu.pool import Pool
 from rushlight.backends.cpu.target import Target
 from rushlight.backends.interface import built
 from rushlight.caching import BoundedCache
+from rushlight.compiler import pieces
 from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.reduce import reduction_rules
-from rushlight.compiler.schedule import Schedule, ScheduleCache
+from rushlight.compiler.schedule import ScheduleCache
 from rushlight.compiler.strategy import Rule, Strategy
 from rushlight.graph.convolution import CORRELATE_3X3, CORRELATE_3X3_GRADIENT
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive
-from rushlight.graph.products import CONTRACT, MATMUL, TRIANGULAR_MATMUL
+from rushlight.graph.products import CONTRACT, MATMUL, ROW_PRODUCT
 from rushlight.graph.program import Program
 from rushlight.graph.sparse import SAMPLED_MATMUL, SPARSE_MATMUL
 from rushlight.ir.function import Function
@@ -35,15 +47,18 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
         **reduction_rules(chunks.along),
         **chunks.SCATTER_RULES,
         MATMUL: functools.partial(products.matmul, target),
-        TRIANGULAR_MATMUL: functools.partial(products.matmul, target),
+        ROW_PRODUCT: functools.partial(products.matmul, target),
         CONTRACT: functools.partial(products.contract, target),
         CORRELATE_3X3: functools.partial(winograd.correlate, target),
         CORRELATE_3X3_GRADIENT: functools.partial(winograd.weight_gradient, target),
+        attention.TILED: functools.partial(attention.forward, target),
+        attention.TILED_BACKWARD: functools.partial(attention.backward, target),
         FIRST_OCCURRENCE: first_occurrence,
         SPARSE_MATMUL: functools.partial(sparse_kernels.product, target),
         SAMPLED_MATMUL: functools.partial(sparse_kernels.sampled_product, target),
     }
-    return Strategy(rules, functools.partial(chunks.blocks, parallel_from), _MOST_ASSIGNMENTS)
+    blocks = functools.partial(chunks.blocks, parallel_from)
+    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, attention.REWRITES)
 
 
 def generate(kernel: Any, target: Target) -> Function:
@@ -56,27 +71,35 @@ def generate(kernel: Any, target: Target) -> Function:
 class CpuBackend:
     def __init__(self, target: Target, parallel_from: int = 0) -> None:
         self._target = target
-        self._schedules = ScheduleCache(strategy(target, parallel_from), self._encode)
+        self._archive = Archive(target, target.cores, parallel_from)
+        self._schedules = ScheduleCache(strategy(target, parallel_from), Template, self._archive)
         self._kernels: BoundedCache[Hashable, jit.Code] = BoundedCache(_MOST_KERNELS)
 
-    def prepare(self, program: Program) -> CompiledPlan:
+    def prepare(self, program: Program) -> CompiledPlan | Chain:
         built["plans"] += 1
-        if timing.is_profiled(program):
-            return TimedPlan(program, *self._schedules.bind(program), *_shared())
-        return CompiledPlan(*self._schedules.bind(program), *_shared())
+        parts = pieces.cut(program)
+        return Chain(program, parts, self._whole, _shared()[1]) if parts else self._whole(program)
 
-    def _encode(self, schedule: Schedule) -> Template:
-        built["schedules"] += 1
-        return Template(schedule, self._load)
+    def _whole(self, program: Program) -> CompiledPlan:
+        template, values = self._schedules.bind(program)
+        if not template.is_linked:
+            built["schedules"] += 1
+            template.link(self._load)
+        if timing.is_profiled(program):
+            return TimedPlan(program, template, values, *_shared())
+        return CompiledPlan(template, values, *_shared())
 
     def _load(self, kernel: Hashable) -> jit.Code:
         key = type(kernel), kernel
         code = self._kernels.get(key)
         if code is None:
             built["kernels"] += 1
-            code = jit.load(generate(kernel, self._target), self._target)
-            self._kernels.put(key, code)
+            image = self._archive.kernel(kernel, functools.partial(self._compile, kernel))
+            self._kernels.put(key, code := jit.Code(image, SYMBOL))
         return code
+
+    def _compile(self, kernel: Hashable) -> bytes:
+        return jit.compiled(generate(kernel, self._target), self._target)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ last        the instructions
 
 from __future__ import annotations
 
-import struct
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Derivation(NamedTuple):
 
     launch: Launch
     input: int
+    nbytes: int
     #: Where its result lies in the arena when it is not cached.
     arena_offset: int
     #: The positions of its result's address, and of its number of chunks after `entry`.
@@ -41,16 +42,16 @@ class Derivation(NamedTuple):
 
 
 class Template:
-    """A schedule's words, some of which are still symbols."""
+    """A schedule's words, some of which are still symbols. It can be pickled until it is linked."""
 
-    def __init__(self, schedule: Schedule, load: Callable[[Hashable], Code]) -> None:
-        self._load, self._offsets = load, schedule.placement.offsets
+    def __init__(self, schedule: Schedule) -> None:
+        self._offsets = schedule.placement.offsets
         self.arena_bytes = schedule.placement.arena_bytes
         donors = schedule.placement.donors
         #: Each output, with the number of the input whose memory it takes, if any.
         self.outputs = [(ref, donors.get(ref.buffer, ref.buffer).input) for ref in schedule.outputs]
         given = schedule.inputs + [ref.buffer for ref, donor in self.outputs if donor is None]
-        self.header = struct.Struct("q" + "".join(map(_format, given)))
+        self.header = "q" + "".join(map(_format, given))
         self._homes = {buffer: word for word, buffer in enumerate(given, ARENA + 1)}
         self._homes |= {heir: self._homes[donor] for heir, donor in donors.items()}
 
@@ -59,7 +60,10 @@ class Template:
         self.derivations: list[Derivation] = []
         #: Each launch, by the position after its instruction, counted from `entry`.
         self.launches: dict[int, Launch] = {}
+        #: For each kernel, the positions after `entry` that are to hold its address.
+        self._calls: defaultdict[tuple[type, Hashable], list[int]] = defaultdict(list)
         self._kernels: list[Code] = []  # held so that they stay mapped
+        self.is_linked = False
         self._values: list[int] = [0] * (ARENA + 1 + len(given))
         self._code: list[int] = []
         self._jumps: list[int] = []
@@ -76,6 +80,12 @@ class Template:
             [0 if isinstance(word, Symbol) else word for word in words], np.int64
         )
         del self._values, self._code, self._homes, self._offsets
+
+    def link(self, load: Callable[[Hashable], Code]) -> None:
+        kernels = [load(kernel) for _, kernel in self._calls]
+        for code, positions in zip(kernels, self._calls.values(), strict=True):
+            self._words[self.entry :][positions] = code.address
+        self._kernels, self.is_linked = kernels, True
 
     def words(self, values: list[int]) -> Array:
         words = self._words.copy()
@@ -106,17 +116,21 @@ class Template:
         if source is not None:
             result = launch.results[0].buffer
             address = self._homes[result] = self._arguments((), (0,))
-        prelude = self._call(launch.prelude) if launch.prelude else ()
-        call = self._call(launch)
+        prelude, earlier = launch.prelude, 0
+        if prelude is not None:
+            earlier = self._arguments(prelude.operands, (*prelude.extents, len(launch.upcoming)))
+            for ref in launch.upcoming:
+                self._arguments([ref], [stride * ref.dtype.itemsize for stride in ref.strides])
+        own = self._arguments(launch.operands, launch.extents)
+        for each, at in (launch, 2), (prelude, 4):
+            if each is not None:
+                self._calls[type(each.kernel), each.kernel].append(len(self._code) + at)
         if source is not None:
             offset, chunks = self._offsets[result], len(self._code) + 1
-            self.derivations.append(Derivation(launch, source, offset, address, chunks))
-        self._instruction(Op.LAUNCH, launch.chunks, *call, *prelude)
+            derivation = Derivation(launch, source, result.nbytes, offset, address, chunks)
+            self.derivations.append(derivation)
+        self._instruction(Op.LAUNCH, launch.chunks, 0, own, 0, earlier)
         self.launches[len(self._code)] = launch
-
-    def _call(self, launch: Launch) -> tuple[int, int]:
-        self._kernels.append(self._load(launch.kernel))
-        return self._kernels[-1].address, self._arguments(launch.operands, launch.extents)
 
     def _arguments(self, operands: Sequence[Ref], extents: Sequence[int]) -> int:
         """Add a word for each operand and each extent, and give the position of the first."""
@@ -137,7 +151,7 @@ class Template:
         elif buffer in self._homes:
             self._address(word, self._homes[buffer], 0, ref, ref.dtype.itemsize)
         elif buffer.space is Space.MEMORY:
-            self._address(word, ARENA, self._offsets.get(buffer, 0), ref, ref.dtype.itemsize)
+            self._address(word, ARENA, self._offsets[buffer], ref, ref.dtype.itemsize)
 
     def _address(self, word: int, base: int, start: int, ref: Ref, scale: int) -> None:
         offset = start + ref.offset * scale

@@ -32,7 +32,11 @@ class Code:
 
 
 def load(function: Function, target: Target) -> Code:
-    """Compile a function, or take it from the disk cache, and map it into memory."""
+    return Code(compiled(function, target), function.name)
+
+
+def compiled(function: Function, target: Target) -> bytes:
+    """A function's object file, from the disk cache if it is there."""
     if settings.debug:
         print(function, file=sys.stderr)
     source = render(function, target)
@@ -42,7 +46,7 @@ def load(function: Function, target: Target) -> Code:
     if image is None:
         image = assemble(source, target)
         cache.put(key, image)
-    return Code(image, function.name)
+    return image
 
 
 def assemble(source: str, target: Target) -> bytes:

@@ -1,13 +1,14 @@
 """Generate the kernel for a fused loop nest: elementwise work, gathers, scatters, reductions.
 
-A chunk is a box of the nest's points. The innermost loop runs in whole vectors and then one
-masked vector, so an element is computed by the same instructions wherever it falls.
+A chunk is a box of the nest's points. The innermost loop runs in whole vectors and then masked
+ones, so an element is computed by the same instructions wherever it falls.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from rushlight.backends.cpu.abi import Kernel
 from rushlight.backends.cpu.chunks import COLUMN_BLOCK
@@ -27,10 +28,29 @@ from rushlight.ir.types import F64, I64, Type, in_memory, in_registers
 _RUN = 16
 #: How many points ahead an indexed row is fetched.
 _PREFETCH_DISTANCE = 12
+_LINE_BYTES = 64
+#: A kernel with more multiply-adds than this has work enough, and would take long to compile.
+_MOST_WIDENED = 128
 
 
 def generate(spec: NestKernel, target: Target) -> Function:
-    return _Generator(spec, target).function()
+    # A long chain of dependent instructions leaves the processor waiting, unless another runs
+    # beside it. Only the vector maths use `fma`, and a sum down columns is such a chain too.
+    if spec.form is Form.COLUMNS:
+        return _Generator(spec, target, abreast=2).function()
+    function = _Generator(spec, target, abreast=1).function()
+    chained = sum(each.op == "fma" for each in function.instructions())
+    if spec.form is Form.SCATTER or not 0 < chained <= _MOST_WIDENED:
+        return function
+    return _Generator(spec, target, abreast=2 if target.vector_bytes == 64 else 4).function()
+
+
+class _Lanes(NamedTuple):
+    """Neighbouring points of the innermost loop."""
+
+    at: Expr
+    width: int
+    mask: Expr | None = None
 
 
 class _Access:
@@ -84,11 +104,11 @@ class _Access:
 
 
 class _Generator:
-    def __init__(self, spec: NestKernel, target: Target) -> None:
+    def __init__(self, spec: NestKernel, target: Target, abreast: int) -> None:
         self.spec, self.k = spec, Kernel()
         k = self.k
         words = k.words(len(spec.operands))
-        sizes, self.blocks = k.words(spec.rank), k.words(spec.rank)
+        self.sizes, self.blocks = k.words(spec.rank), k.words(spec.rank)
         self.accesses = [
             _Access(k, operand, word, k.words(spec.rank))
             for operand, word in zip(spec.operands, words, strict=True)
@@ -98,7 +118,7 @@ class _Generator:
             for number, each in enumerate(spec.statements)
             if each.op and each.operand is not None and not isinstance(each.op, Reduction)
         }
-        self.box = k.box(sizes, self.blocks)
+        self.box = k.box(self.sizes, self.blocks)
         for access in self.accesses:
             if access.operand.space is Space.TILE:  # a tile holds only this chunk's box
                 access.base += -k.index(dot([start for start, _ in self.box], access.strides))
@@ -107,10 +127,11 @@ class _Generator:
         ]
         # The width is the same for all types, so that fusion cannot change the order of a sum.
         self.lanes = target.lanes(4) if self._vectorises() else 1
+        self.widest = self.lanes * abreast if self.lanes > 1 else 1
 
     def function(self) -> Function:
         if not self.box:
-            self._point([], self.k.index(0), None)
+            self._point([], _Lanes(self.k.index(0), 1))
         elif self.spec.form is Form.ROWS:
             self._rows()
         elif self.spec.form is Form.COLUMNS:
@@ -119,7 +140,7 @@ class _Generator:
             with self._loops(self.box[:-1]) as outer:
                 self._prefetch(outer)
                 fixed = self._invariants(outer)
-                self._sweep(*self.box[-1], lambda at, mask: self._point(outer, at, mask, fixed))
+                self._sweep(*self.box[-1], lambda lanes: self._point(outer, lanes, fixed))
         return self.k.function
 
     def _vectorises(self) -> bool:
@@ -148,15 +169,15 @@ class _Generator:
         with ExitStack() as loops:
             yield [loops.enter_context(self.k.loop(stop, start=start)) for start, stop in box]
 
-    def _sweep(self, start: Expr, stop: Expr, body: Callable[[Expr, Expr | None], object]) -> None:
-        """Call `body` for each vector of the innermost loop, with a mask for a partial one."""
+    def _sweep(self, start: Expr, stop: Expr, body: Callable[[_Lanes], object]) -> None:
+        """Call `body` for whole vectors of the innermost loop, and under a mask for the rest."""
         k, lanes = self.k, self.lanes
-        whole = stop - ((stop - start) & (lanes - 1))
-        with k.loop(whole, start=start, step=lanes) as at:
-            body(at, None)
+        whole = stop - ((stop - start) & (self.widest - 1))
+        with k.loop(whole, start=start, step=self.widest) as at:
+            body(_Lanes(at, self.widest))
         if lanes > 1:
-            with k.when(whole < stop):
-                body(whole, k.first_lanes(stop - whole, lanes))
+            with k.loop(stop, start=whole, step=lanes) as at:
+                body(_Lanes(at, lanes, k.first_lanes(stop - at, lanes)))
 
     def _rows(self) -> None:
         #   for each row:  for each run of vectors:  total += widen(sum of the run)
@@ -164,15 +185,13 @@ class _Generator:
         k, (start, stop) = self.k, self.box[-1]
         with self._loops(self.box[:-1]) as outer:
             fixed = self._invariants(outer)
-            totals = self._accumulators(wide=True)
+            totals = self._accumulators(self.lanes, wide=True)
             with k.loop(stop, start=start, step=_RUN * self.lanes) as first:
-                runs = self._accumulators(wide=False)
+                runs = self._accumulators(self.lanes, wide=False)
                 self._sweep(
                     first,
                     (first + _RUN * self.lanes).at_most(stop),
-                    lambda at, mask: self._accumulate(
-                        runs, self._point(outer, at, mask, fixed), mask
-                    ),
+                    lambda lanes: self._accumulate(runs, self._point(outer, lanes, fixed), lanes),
                 )
                 for (_, op), total, run in zip(self.reductions, totals, runs, strict=True):
                     total.value = op.combine(total.value, run.value.to(total.value.type.scalar))
@@ -180,40 +199,44 @@ class _Generator:
             for (statement, op), total in zip(self.reductions, totals, strict=True):
                 result = self._special(statement)
                 offset = k.index(dot([*outer, part], result.strides))
-                result.write(offset, _fold(total.value, op), 1, None)
+                result.write(offset, total.value.fold(op.combine), 1, None)
 
     def _columns(self) -> None:
         #   for each run of rows:  for each vector of columns:  totals[columns] += widen(run's sum)
         # A run is short enough for its rows to stay in cache while the columns go by.
-        k, lanes = self.k, self.lanes
+        k = self.k
         (top, bottom), (left, right) = self.box[-2:]
         totals = [
             k.scratch(in_memory(op.accumulator(each.attrs)), 8 * COLUMN_BLOCK * i) + -left
             for i, (each, op) in enumerate(self.reductions)
         ]
 
-        def add_run(outer: list[Expr], first: Expr, at: Expr, mask: Expr | None) -> None:
-            runs = self._accumulators(wide=False)
+        def add_run(outer: list[Expr], first: Expr, lanes: _Lanes) -> None:
+            runs, at = self._accumulators(lanes.width, wide=False), lanes.at
             with k.loop((first + _RUN).at_most(bottom), start=first) as row:
-                self._accumulate(runs, self._point([*outer, row], at, mask), None)
+                self._fetch([*outer, (row + _RUN).at_most(self.sizes[-2] - 1)], lanes)
+                self._accumulate(runs, self._point([*outer, row], lanes), _Lanes(at, lanes.width))
             for (each, op), total, run in zip(self.reductions, totals, runs, strict=True):
-                so_far = (total + at).load(lanes).to(in_registers(op.accumulator(each.attrs)))
+                so_far = (total + at).load(lanes.width).to(in_registers(op.accumulator(each.attrs)))
                 combined = op.combine(so_far, run.value.to(so_far.type.scalar))
                 (total + at).store(combined.to(_pointee(total)))
 
-        def finish(outer: list[Expr], at: Expr, mask: Expr | None) -> None:
+        def finish(outer: list[Expr], at: Expr) -> None:
+            mask = k.first_lanes(right - at, self.lanes)
             for (each, _), total in zip(self.reductions, totals, strict=True):
                 result = self._special(each)
                 offset = result.offset([*outer, divide(top, self.blocks[-2])], at)
-                result.write(offset, (total + at).load(lanes), lanes, mask)
+                result.write(offset, (total + at).load(self.lanes), self.lanes, mask)
 
         with self._loops(self.box[:-2]) as outer:
-            with k.loop(right, start=left, step=lanes) as at:
-                for total, initial in zip(totals, self._accumulators(wide=True), strict=True):
+            with k.loop(right, start=left, step=self.lanes) as at:
+                initials = self._accumulators(self.lanes, wide=True)
+                for total, initial in zip(totals, initials, strict=True):
                     (total + at).store(initial.value.to(_pointee(total)))
             with k.loop(bottom, start=top, step=_RUN) as first:
-                self._sweep(left, right, lambda at, mask: add_run(outer, first, at, mask))
-            self._sweep(left, right, lambda at, mask: finish(outer, at, mask))
+                self._sweep(left, right, lambda lanes: add_run(outer, first, lanes))
+            with k.loop(right, start=left, step=self.lanes) as at:
+                finish(outer, at)
 
     # Reductions
 
@@ -221,18 +244,22 @@ class _Generator:
         assert statement.operand is not None
         return self.accesses[statement.operand]
 
-    def _accumulators(self, *, wide: bool) -> list[Variable]:
+    def _accumulators(self, lanes: int, *, wide: bool) -> list[Variable]:
         found = []
         for each, op in self.reductions:
             dtype = op.accumulator(each.attrs) if wide else each.attrs
-            identity = self.k.constant(op.identity(dtype), in_registers(dtype).vector(self.lanes))
+            identity = self.k.constant(op.identity(dtype), in_registers(dtype).vector(lanes))
             found.append(Variable(identity))
         return found
 
-    def _accumulate(self, runs: list[Variable], values: dict[int, Expr], mask: Expr | None) -> None:
+    def _accumulate(self, runs: list[Variable], values: dict[int, Expr], lanes: _Lanes) -> None:
+        """Values that are wider than their run join it one vector after the other."""
         for (each, op), run in zip(self.reductions, runs, strict=True):
-            combined = op.combine(run.value, values[each.arguments[0]].splat(self.lanes))
-            run.value = combined if mask is None else mask.select(combined, run.value)
+            combined, new = run.value, values[each.arguments[0]].splat(lanes.width)
+            width = combined.type.lanes
+            for first in range(0, lanes.width, width):
+                combined = op.combine(combined, new.shuffle(new, range(first, first + width)))
+            run.value = combined if lanes.mask is None else lanes.mask.select(combined, run.value)
 
     # Points
 
@@ -240,25 +267,35 @@ class _Generator:
         """The uniform statements, computed ahead: LLVM cannot tell that no store changes them."""
         values: dict[int, Expr] = {}
         for number in sorted(self._uniform()):
-            values[number] = self._statement(number, values, outer, self.k.index(0), None)
+            values[number] = self._statement(number, values, outer, _Lanes(self.k.index(0), 1))
         return values
 
     def _point(
-        self, outer: list[Expr], at: Expr, mask: Expr | None, fixed: dict[int, Expr] | None = None
+        self, outer: list[Expr], lanes: _Lanes, fixed: dict[int, Expr] | None = None
     ) -> dict[int, Expr]:
         values = dict(fixed or {})
         for number, each in enumerate(self.spec.statements):
             if number not in values and not isinstance(each.op, Reduction):
-                values[number] = self._statement(number, values, outer, at, mask)
-        for operand, number in self.spec.stores:
-            access = self.accesses[operand]
-            access.write(access.offset(outer, at), values[number], self.lanes, mask)
+                values[number] = self._statement(number, values, outer, lanes)
+
+        def store(mask: Expr | None) -> None:
+            for operand, number in self.spec.stores:
+                access = self.accesses[operand]
+                access.write(access.offset(outer, lanes.at), values[number], lanes.width, mask)
+
+        if lanes.mask is None or self.widest == self.lanes:
+            store(lanes.mask)
+            return values
+        with self.k.when(lanes.mask.lane(lanes.width - 1)):  # masked stores can be very slow
+            store(None)
+        with self.k.otherwise():
+            store(lanes.mask)
         return values
 
     def _statement(
-        self, number: int, values: dict[int, Expr], outer: list[Expr], at: Expr, mask: Expr | None
+        self, number: int, values: dict[int, Expr], outer: list[Expr], points: _Lanes
     ) -> Expr:
-        statement, lanes = self.spec.statements[number], self.lanes
+        statement, (at, lanes, mask) = self.spec.statements[number], points
         arguments = [values[each] for each in statement.arguments]
         if isinstance(statement.op, Elementwise):
             width = max(each.type.lanes for each in arguments)
@@ -282,6 +319,19 @@ class _Generator:
         stride, size = self.indexed[number]
         return index.to(I64).at_least(0).at_most(size - 1) * stride
 
+    def _fetch(self, outer: list[Expr], lanes: _Lanes) -> None:
+        """Start fetching some points' operands. A processor cannot foresee a walk down columns."""
+        results = {each.operand for each, _ in self.reductions}
+        for access in (x for n, x in enumerate(self.accesses) if n not in results):
+            operand = access.operand
+            if (
+                operand.space is Space.MEMORY
+                and operand.stride is Stride.ONE
+                and not operand.is_row
+            ):
+                for lane in range(0, lanes.width, _LINE_BYTES // operand.dtype.itemsize):
+                    (access.base + access.offset(outer, lanes.at + lane)).prefetch()
+
     def _prefetch(self, outer: list[Expr]) -> None:
         """Start fetching the rows that an index names a little further on."""
         for number in self.indexed if outer else ():
@@ -290,7 +340,7 @@ class _Generator:
             if index.op is None and statement.arguments[0] in self._uniform():
                 row = (outer[-1] + _PREFETCH_DISTANCE).at_most(self.box[-2][1] - 1)
                 ahead, start = [*outer[:-1], row], self.box[-1][0]
-                later = self._statement(statement.arguments[0], {}, ahead, start, None)
+                later = self._statement(statement.arguments[0], {}, ahead, _Lanes(start, 1))
                 table = self._special(statement)
                 offset = table.offset(ahead, start) + self._displacement(number, later)
                 (table.base + offset).prefetch()
@@ -299,11 +349,3 @@ class _Generator:
 def _pointee(pointer: Expr) -> Type:
     assert pointer.type.pointee is not None
     return pointer.type.pointee
-
-
-def _fold(vector: Expr, op: Reduction) -> Expr:
-    """Combine a vector's lanes by halving it."""
-    while (lanes := vector.type.lanes) > 2:
-        halves = range(lanes // 2), range(lanes // 2, lanes)
-        vector = op.combine(*(vector.shuffle(vector, half) for half in halves))
-    return op.combine(vector.lane(0), vector.lane(1))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Hashable, Sequence
+import struct
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,12 @@ class CompiledPlan:
         self._words = template.words(values)
         self._address = self._words.__array_interface__["data"][0]
         self._parallel = template.is_parallel(values)
-        self._arena_bytes = evaluate(template.arena_bytes, values)
-        self._outputs = [(self._layout(ref), donor) for ref, donor in template.outputs]
-        self._new = [of for of, donor in self._outputs if donor is None]
-        self._donors = [donor for _, donor in self._outputs if donor is not None]
+        self._header = struct.Struct(template.header)
+        self.arena_bytes = evaluate(template.arena_bytes, values)
+        #: Each output, with the number of the input whose memory it takes, if any.
+        self.outputs = [(self._layout(ref), donor) for ref, donor in template.outputs]
+        self._new = [of for of, donor in self.outputs if donor is None]
+        self._donors = [donor for _, donor in self.outputs if donor is not None]
         self._host_steps = [
             (step, first, [self._layout(ref) for ref in step.sources + step.targets])
             for step, first in template.host_steps
@@ -54,27 +57,31 @@ class CompiledPlan:
         self._derivations = list(map(self._bound, template.derivations))
 
     def demand(self) -> int:
-        return self._arena_bytes + sum(each.footprint for each in self._new)
+        return self.arena_bytes + sum(each.footprint for each in self._new)
 
     def allocate(self) -> list[Block]:
-        self._arena.reserve(self._arena_bytes)
+        self._arena.reserve(self.arena_bytes)
         return list(map(memory.allocate, self._new))
 
     def run(self, inputs: Sequence[Any], new: list[Block]) -> list[Block]:
+        self.execute(inputs, map(argument, (*inputs, *new)))
+        fresh = iter(new)
+        return [
+            next(fresh) if donor is None else inherit(inputs[donor], of)
+            for of, donor in self.outputs
+        ]
+
+    def execute(self, inputs: Sequence[Any], arguments: Iterable[Any]) -> None:
+        """Run on the addresses of the inputs and new outputs. An input without a block is None."""
         arena = self._arena.address
-        given = [each.address if each.__class__ is Block else each for each in (*inputs, *new)]
-        self._template.header.pack_into(self._words.data, 8 * ARENA, arena, *given)
+        self._header.pack_into(self._words.data, 8 * ARENA, arena, *arguments)
         used = self._place_constants(inputs, arena) if self._derivations else ()
         for donor in self._donors:  # now, since a guard may stop the run after it has written
-            inputs[donor].derived = None
+            if inputs[donor] is not None:
+                inputs[donor].derived = None
         self._walk()
         for constant in used:
             constant.is_ready = True
-        fresh = iter(new)
-        return [
-            next(fresh) if donor is None else _inherit(inputs[donor], of)
-            for of, donor in self._outputs
-        ]
 
     def _walk(self) -> None:
         position = self._template.entry
@@ -87,14 +94,15 @@ class CompiledPlan:
     def _bound(self, derivation: Derivation) -> tuple[Derivation, Hashable, Sizes]:
         launch = derivation.launch
         recipe = launch.kernel, self._sizes((launch.operands[0].offset, *launch.extents))
-        sizes = launch.results[0].buffer.nbytes, derivation.arena_offset, launch.chunks
+        sizes = derivation.nbytes, derivation.arena_offset, launch.chunks
         return derivation, recipe, self._sizes(sizes)
 
     def _place_constants(self, inputs: Sequence[Any], arena: int) -> list[constants.Constant]:
         """Skip the launches whose results are cached. Gives the constants, for the run to hold."""
         words, used = self._words.data, []
         for derivation, recipe, (nbytes, offset, chunks) in self._derivations:
-            constant = constants.lookup(inputs[derivation.input], recipe, nbytes)
+            source = inputs[derivation.input]
+            constant = None if source is None else constants.lookup(source, recipe, nbytes)
             is_ready = constant is not None and constant.is_ready
             words[derivation.address_word] = constant.address if constant else arena + offset
             words[self._template.entry + derivation.chunks_word] = 0 if is_ready else chunks
@@ -152,7 +160,12 @@ def _at(address: int, of: Signature) -> Array:
     return as_strided(first, shape, [stride * dtype.itemsize for stride in strides])
 
 
-def _inherit(donor: Block, of: Signature) -> Block:
+def argument(value: Any) -> Any:
+    """What a plan is told of a block or a number."""
+    return value.address if value.__class__ is Block else value
+
+
+def inherit(donor: Block, of: Signature) -> Block:
     """An output in the memory of a donated input."""
     if donor.layout is of:
         return donor

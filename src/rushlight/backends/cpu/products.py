@@ -3,39 +3,56 @@
 import math
 from collections.abc import Sequence
 
-from rushlight.backends.cpu import tiles
+from rushlight.backends.cpu import tiles, vector_products
 from rushlight.backends.cpu.chunks import along
 from rushlight.backends.cpu.pack_kernel import Pack
-from rushlight.backends.cpu.product_kernel import MOST_STAGED_ROWS, Product
+from rushlight.backends.cpu.product_kernel import (
+    IN_PLACE,
+    MOST_STAGED_ROWS,
+    STAGED_ACROSS,
+    STAGED_BY_LINES,
+    Product,
+)
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.factors import AXES, factors, product_shape
 from rushlight.compiler.refs import Ref
 from rushlight.compiler.symbols import greatest, least
 from rushlight.compiler.tasks import Launch
-from rushlight.graph.products import Triangle
+from rushlight.graph.primitive import Shape
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div, dense_strides
 
 #: A chunk should hold at least so many multiply-adds, and a product aims for so many chunks.
 _CHUNK_WORK = 1 << 17
-_CHUNKS = 16
+_CHUNKS_A_CORE = 4
 #: A product with few results and this many terms is shared out along K.
-_FEW_RESULTS, _MANY_TERMS = 1 << 17, 2048
+_FEW_RESULTS, _MANY_TERMS, _MOST_PARTS = 1 << 17, 2048, 16
 #: The right operand is read in place if its rows lie at most so many bytes apart.
 _NEAR_ROWS = 256
 #: The left operand is staged if its columns lie at least so many bytes apart.
 _FAR_COLUMNS = 512
+#: So it is if its rows lie a multiple of this apart.
+_CROWDING_STRIDE = 4096
+#: The right operand is packed beforehand if more chunks than this would each stage the same part.
+_MOST_STAGINGS = 2
 _PACK_CHUNK_ELEMENTS = 1 << 14
 
 
-def matmul(target: Target, out: Emitter, triangle: Triangle | None, a: Ref, b: Ref) -> Ref:
-    return contract(target, out, 1, a, b, triangle)
+def matmul(target: Target, out: Emitter, _: None, a: Ref, b: Ref) -> Ref:
+    if a.dtype.is_floating_point and a.numel != 0 and b.numel != 0:
+        shape, last = product_shape(1, a, b), len(a.shape) - 1
+        if b.shape[last] == 1:
+            return out.reshape(vector_products.product(target, out, a, b.drop(last)), shape)
+        if a.shape[last - 1] == 1:
+            matrix = b.permute((*range(last - 1), last, last - 1))
+            return out.reshape(
+                vector_products.product(target, out, matrix, a.drop(last - 1)), shape
+            )
+    return contract(target, out, 1, a, b)
 
 
-def contract(
-    target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref, triangle: Triangle | None = None
-) -> Ref:
+def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref:
     shape = product_shape(row_rank, a, b)
     if a.numel == 0 or b.numel == 0:
         return out.fill(out.allocate(a.dtype, shape), 0)
@@ -43,49 +60,82 @@ def contract(
     a, b, row_axes, depth_axes = factors(out, row_rank, a, b)
     (*pair, depth, columns), rows = b.shape, shape[-2]
     tile = tiles.choose(target, a.dtype, columns)
-    panels, panel_stride, pitch = _panels(out, tile, b, rows)
 
     span, parts = depth, 1
     if depth >= _MANY_TERMS and math.prod(shape) <= _FEW_RESULTS:
         span = (
-            ceil_div(greatest(ceil_div(depth, _CHUNKS), 512), tiles.DEPTH_BLOCK) * tiles.DEPTH_BLOCK
+            ceil_div(greatest(ceil_div(depth, _MOST_PARTS), 512), tiles.DEPTH_BLOCK)
+            * tiles.DEPTH_BLOCK
         )
         parts = ceil_div(depth, span)
     domain = (parts, *pair, rows, columns)
-    staged = _wants_staging(row_axes, depth_axes, a.dtype.itemsize) and columns > tile.width
-    tallest = MOST_STAGED_ROWS if staged else tiles.MOST_ROWS
-    height, width = _block(tile, math.prod(domain[:3]), rows, columns, span, tallest)
+    a_route = (
+        _left_route(row_axes, depth_axes, a.dtype.itemsize) if columns > tile.width else IN_PLACE
+    )
+    tallest = tiles.MOST_ROWS if a_route == IN_PLACE else MOST_STAGED_ROWS
+    height, width = _block(target, tile, (math.prod(domain[:3]), rows, columns, span), tallest)
+    if a_route == STAGED_BY_LINES and (width <= 2 * tile.width or height <= 8 * tile.rows):
+        a_route = IN_PLACE
+    b_route, b, b_strides = _right_route(out, tile, b, rows, height)
     blocks = (1, 1, 1, height, width)
     extents = (
         *(depth, *domain[1:]),
         *(span, *blocks[1:]),
         *a.strides[:2],
-        *panels.strides[:2],
+        *b.strides[:2],
         *row_axes,
         *depth_axes,
-        *(panel_stride, pitch, width, tiles.depth_block(depth, columns)),
+        *b_strides,
+        *(a_route, b_route, tiles.depth_block(depth, columns)),
     )
-    product = Launch(Product(tile, staged, triangle), (a, panels), extents, chunks=0)
+    product = Launch(Product(tile), (a, b), extents, chunks=0)
     result = out.produce(product, a.dtype, domain, blocks, (0, 0, 0, width, 1))
     if span is not depth:
         result = along(out, SUM, 0, out.reshape(result, (parts, math.prod(shape))), a.dtype)
     return result.restride(shape, dense_strides(shape))
 
 
-def _wants_staging(row_axes: Sequence[int], depth_axes: Sequence[int], itemsize: int) -> bool:
-    one_run = row_axes[AXES - 2] == 1 and row_axes[-1] == 1
-    return one_run and depth_axes[-1] * itemsize >= _FAR_COLUMNS
+def _left_route(row_axes: Sequence[int], depth_axes: Sequence[int], itemsize: int) -> int:
+    """A is staged if its elements would crowd into a few cache sets, as in a weight's gradient."""
+    if row_axes[AXES - 2] != 1:
+        return IN_PLACE
+    if row_axes[-1] == 1:
+        return STAGED_ACROSS if depth_axes[-1] * itemsize >= _FAR_COLUMNS else IN_PLACE
+    is_matrix = depth_axes[AXES - 2] == 1 and depth_axes[-1] == 1
+    crowded = is_matrix and row_axes[-1] * itemsize % _CROWDING_STRIDE == 0
+    return STAGED_BY_LINES if crowded else IN_PLACE
 
 
-def _block(
-    tile: tiles.Tile, copies: int, rows: int, columns: int, depth: int, tallest: int
-) -> tuple[int, int]:
+def _right_route(
+    out: Emitter, tile: tiles.Tile, b: Ref, rows: int, height: int
+) -> tuple[int, Ref, Shape]:
+    """How B is read, from where, and the strides between its panels, rows and columns."""
+    depth, columns = b.shape[2:]
+    down, across = b.strides[2:]
+    own = tile.width * across, down, across
+    if out.depth_of(b) == out.depth:  # or else one packing serves every turn of a loop
+        if across == 1 and columns % tile.lanes == 0 and 0 <= down * b.dtype.itemsize <= _NEAR_ROWS:
+            return IN_PLACE, b, own
+        if rows <= _MOST_STAGINGS * height and across == 1:
+            return STAGED_BY_LINES, b, own
+        # Transposing is the dearer copy, and the constant cache may keep an input packed.
+        may_stay_packed = b.buffer.input is not None and not b.buffer.donated
+        if rows <= _MOST_STAGINGS * height and down == 1 and not may_stay_packed:
+            return STAGED_ACROSS, b, own
+    packed = out.derive(b, tile, lambda: _pack(out, tile, b))
+    return IN_PLACE, packed, (depth * tile.width, tile.width, 1)
+
+
+def _block(target: Target, tile: tiles.Tile, shape: Shape, tallest: int) -> tuple[int, int]:
     """The results that one chunk computes: as many as fit, while leaving enough chunks."""
-    wanted = least(greatest(copies * rows * columns * depth // _CHUNK_WORK, 1), _CHUNKS)
+    copies, rows, columns, depth = shape
+    wanted = least(greatest(math.prod(shape) // _CHUNK_WORK, 1), _CHUNKS_A_CORE * target.cores)
     wanted = ceil_div(wanted, copies)
     panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
     across = ceil_div(panels, tiles.MOST_COLUMNS // tile.width)
-    fitting = tiles.MOST_BLOCK_ELEMENTS // (ceil_div(panels, across) * tile.width)
+    # With few terms, what matters is that the block and its epilogue's operands stay in cache.
+    room = tiles.MOST_BLOCK_ELEMENTS // (1 if depth >= 2 * tiles.DEPTH_BLOCK else 2)
+    fitting = room // (ceil_div(panels, across) * tile.width)
     down = ceil_div(strips, least(fitting, tallest) // tile.rows)
     # Further cuts go across the longer side, so that each thread reads its own part of the
     # larger operand.
@@ -94,17 +144,6 @@ def _block(
     across = least(greatest(across, ceil_div(wanted, down)), panels)
     down = least(greatest(down, wanted // across), strips)
     return ceil_div(strips, down) * tile.rows, ceil_div(panels, across) * tile.width
-
-
-def _panels(out: Emitter, tile: tiles.Tile, b: Ref, rows: int) -> tuple[Ref, int, int]:
-    """The right operand as the tile reads it, the stride between its panels, and between rows."""
-    depth, columns = b.shape[2:]
-    reused = out.depth_of(b) < out.depth
-    if b.strides[3] == 1 and columns % tile.width == 0 and not reused:
-        near = 0 <= b.strides[2] * b.dtype.itemsize <= _NEAR_ROWS
-        if near or rows <= 2 * tile.rows:
-            return b, tile.width, b.strides[2]
-    return out.derive(b, tile, lambda: _pack(out, tile, b)), depth * tile.width, tile.width
 
 
 def _pack(out: Emitter, tile: tiles.Tile, b: Ref) -> Ref:

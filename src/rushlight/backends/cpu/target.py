@@ -1,9 +1,11 @@
 """What the code generators need to know about a processor."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import llvmlite.binding as llvm
+
+from rushlight.backends.cpu.cores import usable_cores
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Target:
     features: tuple[str, ...]
     vector_bytes: int
     vector_registers: int
+    #: Decides how finely products are cut, and nothing about kernels or arithmetic.
+    cores: int = field(default=2, repr=False)
 
     @classmethod
     def of(cls, triple: str, cpu: str, features: tuple[str, ...]) -> "Target":
@@ -48,4 +52,5 @@ def host(disabled: tuple[str, ...] = ()) -> Target:
     )
     # LLVM applies features in order, and enabling one enables all that it implies.
     ordered = tuple(sorted(features, key=lambda each: (each[0] == "-", each)))
-    return Target.of(llvm.get_process_triple(), llvm.get_host_cpu_name(), ordered)
+    target = Target.of(llvm.get_process_triple(), llvm.get_host_cpu_name(), ordered)
+    return replace(target, cores=max(usable_cores(), target.cores))

@@ -7,8 +7,10 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from rushlight import dtypes
+from rushlight.backends.cpu.lookahead import Lookahead, fetch
 from rushlight.backends.cpu.target import Target
 from rushlight.ir.builder import Builder, Expr, Operand, Variable
+from rushlight.ir.positions import divide
 
 #: The most terms that are summed in registers at a time. A panel so deep stays in the L1 cache.
 DEPTH_BLOCK = 256
@@ -17,7 +19,7 @@ _UNROLL = 4
 #: Limits on the block of results that one chunk builds in scratch memory.
 MOST_COLUMNS = 128
 MOST_ROWS = 768
-MOST_BLOCK_ELEMENTS = 96 * 128
+MOST_BLOCK_ELEMENTS = 192 * 128
 
 #: By the number of vector registers: (rows, vectors) of each tile, from narrow to wide. A tile
 #: needs a register for each sum, one for each vector of the right operand and one to broadcast.
@@ -52,6 +54,30 @@ def depth_block(depth: int, columns: int) -> int:
     return DEPTH_BLOCK // 2 if depth >= 16 * DEPTH_BLOCK and columns <= 32 else DEPTH_BLOCK
 
 
+def cover(
+    k: Builder, tile: Tile, height: Expr, width: Expr, visit: Callable[[Expr, int, Expr, int], None]
+) -> None:
+    """Call `visit(row, rows, column, vectors)` for each tile of a block, panel by panel.
+
+    The last panel has no more vectors than it needs, and the last tiles are shorter.
+    """
+    column = Variable(k.index(0))
+    for vectors in range(tile.vectors, 0, -1):
+        heights = tile.heights if vectors == tile.vectors else tile.heights[:2]
+        with k.repeat():
+            k.leave_if(width - column.value <= (vectors - 1) * tile.lanes)
+            row = Variable(k.index(0))
+            for tall, shorter in zip(heights, (*heights[1:], 0), strict=True):
+                with k.repeat():
+                    left = height - row.value
+                    k.leave_if(left <= shorter)
+                    if tall == 6:  # two tiles of four keep more sums in flight than six and two
+                        k.leave_if((left > tall) & (left <= 2 * shorter))
+                    visit(row.value, tall, column.value, vectors)
+                    row.value += tall
+            column.value += tile.width
+
+
 def multiply(
     k: Builder,
     tile: Tile,
@@ -60,6 +86,7 @@ def multiply(
     depth: Expr,
     panel: Expr,
     pitch: Operand,
+    ahead: Lookahead | None = None,
 ) -> list[list[Expr]]:
     """Sum `rows[r][offset_of(i)] * panel[i * pitch + c]` over `i`, for a tile of r and c.
 
@@ -84,11 +111,15 @@ def multiply(
                     total.value += left * vector
 
     done = k.index(0)
-    if len(rows) == tile.rows:
-        done = depth.at_least(0) & -_UNROLL
-        with k.loop(done, step=_UNROLL) as i:
-            for ahead in range(_UNROLL):
-                add_term(i + ahead)
+    if len(rows) > 2:
+        turns = divide(depth.at_least(0), _UNROLL)
+        addresses = None if ahead is None else ahead.take(turns)
+        with k.loop(turns) as turn:
+            if addresses is not None:
+                fetch(addresses, turn)
+            for term in range(_UNROLL):
+                add_term(turn * _UNROLL + term)
+        done = turns * _UNROLL
     with k.loop(depth, start=done) as i:
         add_term(i)
     return [[total.value for total in row_sums] for row_sums in sums]

@@ -55,7 +55,7 @@ class Points:
         return outer + (point[-1] if kind is Stride.ONE else point[-1] * strides[-1])
 
     def _read(self, operand: int, point: Sequence[Expr], product: Expr | None) -> Expr:
-        space, dtype, _, literal = self._spec.operands[operand]
+        space, dtype, _, literal, _ = self._spec.operands[operand]
         base, element = self._bases[operand], in_registers(dtype)
         match space:
             case Space.LITERAL:

@@ -6,8 +6,9 @@ from rushlight.engine.checks import require_nonzero, require_range
 from rushlight.engine.node import Node
 from rushlight.graph.control import Complaint
 from rushlight.graph.losses import BINARY_CROSS_ENTROPY
+from rushlight.graph.primitive import Primitive
 from rushlight.graph.shapes import replaced
-from rushlight.graph.softmax import NLL, Likelihood
+from rushlight.graph.softmax import CROSS_ENTROPY, NLL, Likelihood
 from rushlight.nn.functional._shared import reduced, reduction_mode, widened
 from rushlight.nn.functional.activation import logsigmoid
 from rushlight.tensor import Tensor, dispatch, promotion, reducing, viewing
@@ -88,7 +89,12 @@ def _class_axis(name: str, input: Tensor, weight: Tensor | None) -> int:
 
 
 def _likelihood(
-    name: str, scores: Tensor, target: Tensor, weight: Tensor | None, options: Likelihood
+    name: str,
+    op: Primitive,
+    scores: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    options: Likelihood,
 ) -> list[Tensor]:
     """The loss, and the total weight of the targets that count."""
     axis = min(scores.ndim - 1, 1)
@@ -106,7 +112,7 @@ def _likelihood(
     rows = scores if scores.ndim == 2 else scores.movedim(axis, -1).reshape(labels.numel, classes)
     weights = Node().literal(1, scores.dtype).expand((classes,)) if weight is None else weight
     operands = rows, labels.cast(dtypes.int64).reshape((labels.numel,)), weights
-    loss, total = dispatch.apply_several(NLL, operands, options)
+    loss, total = dispatch.apply_several(op, operands, options)[:2]
     return [viewing.in_shape(loss, expected) if options.reduction == "none" else loss, total]
 
 
@@ -124,7 +130,7 @@ def nll_loss(
     _class_axis("nll_loss", input, weight)
     promotion.require_tensors("nll_loss", target)
     options = Likelihood(ignore_index, reduction_mode(reduction, size_average, reduce))
-    return _likelihood("nll_loss", input, target, weight, options)[0]
+    return _likelihood("nll_loss", NLL, input, target, weight, options)[0]
 
 
 @in_float32
@@ -144,7 +150,11 @@ def cross_entropy(
     promotion.require_tensors(name, target)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"{name}: label_smoothing must lie in [0, 1], not {label_smoothing}")
-    scores, classes = reducing.log_softmax(input, axis), input._shape[axis]
+    classes, options = input._shape[axis], Likelihood(ignore_index, mode)
+    is_plain = target._shape != input._shape and label_smoothing == 0
+    if is_plain and classes > 0 and input.dtype.is_floating_point:
+        return _likelihood(name, CROSS_ENTROPY, input, target, weight, options)[0]
+    scores = reducing.log_softmax(input, axis)
 
     def weighted(terms: Tensor) -> Tensor:
         spread = (classes,) + (1,) * (input.ndim - axis - 1)
@@ -156,7 +166,7 @@ def cross_entropy(
         if label_smoothing > 0:
             target = target * (1 - label_smoothing) + label_smoothing / classes
         return reduced(weighted(scores * target), mode)
-    loss, total = _likelihood(name, scores, target, weight, Likelihood(ignore_index, mode))
+    loss, total = _likelihood(name, NLL, scores, target, weight, options)
     if label_smoothing == 0:
         return loss
     uniform = weighted(scores)

@@ -1,0 +1,393 @@
+"""Generate the kernels for attention in blocks, after Dao's FlashAttention.
+
+A block of queries meets a block of keys in scratch memory. A *strip* is as many queries as the
+register tile has rows: its scores are computed, turned into weights and used while they are in L1.
+Under a causal mask a strip stops at its diagonal. Tiles are always whole, so they also compute on
+stale numbers, which no valid result takes in.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rushlight.backends.cpu import lookahead, tiles
+from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
+from rushlight.backends.cpu.pack_kernel import Matrix, Pack
+from rushlight.backends.cpu.target import Target
+from rushlight.graph.attention import Attention
+from rushlight.graph.shapes import ceil_div
+from rushlight.ir import math as functions
+from rushlight.ir.builder import Expr, Operand, Variable
+from rushlight.ir.function import Function
+from rushlight.ir.positions import dot
+from rushlight.ir.types import I32, in_memory
+
+#: So many queries, and so many keys.
+BLOCK = 128
+#: The longest row of queries or values for which the blocks fit in scratch memory.
+WIDEST_BYTES = 1024
+#: A block has room for the tile that hangs over its end.
+_ROWS, _PITCH = BLOCK + 8, BLOCK + 16
+
+#: From a row of a product, a column and one vector of sums.
+_Finish = Callable[[Expr, Expr, Expr], None]
+
+
+class Problem(NamedTuple):
+    tile: tiles.Tile
+    options: Attention
+    #: The lengths of a query and of a value. Compiled in, they make most offsets constants.
+    query_width: int
+    value_width: int
+
+
+class _Rows(NamedTuple):
+    """A matrix whose columns are adjacent."""
+
+    start: Expr
+    stride: Operand
+    width: int
+
+    def __call__(self, row: Operand) -> Expr:
+        return self.start + self.start.k.index(row) * self.stride
+
+    def skip(self, rows: Expr) -> _Rows:
+        return self._replace(start=self(rows))
+
+
+class _Generator:
+    """What both kernels share. `widths` are those of the operands after the dropout mask."""
+
+    def __init__(
+        self, problem: Problem, widths: Sequence[int], queries_a_chunk: int | None
+    ) -> None:
+        self.k, (self.tile, self.options, query, value) = Kernel(), problem
+        k, self.lanes, self.element = self.k, self.tile.lanes, in_memory(self.tile.dtype)
+        self._used = lookahead.LIST_BYTES
+        self.ahead = lookahead.Lookahead(k, 0)
+        widths = [
+            query,
+            query,
+            value,
+            1,
+            *[0] * (self.options.biased + self.options.dropped),
+            *widths,
+        ]
+        starts, sizes, self.keys = [k.pointer(self.element) for _ in widths], k.words(3), k.word()
+        strides = [k.words(3) for _ in widths]
+        blocks = [k.index(1), k.index(1), k.index(queries_a_chunk or sizes[2])]
+
+        def operands(box: Sequence[tuple[Expr, Expr]]) -> list[_Rows]:
+            head = [start for start, _ in box[:2]]
+            return [
+                _Rows(start + dot(head, own), own[2], width)
+                for start, own, width in zip(starts, strides, widths, strict=True)
+            ]
+
+        box, following = k.box(sizes, blocks), k.box(sizes, blocks, k.chunk + 1)
+        self.queries, self.next_query = box[2], following[2][0]
+        self.q, self.key_rows, self.v, scale, *rest = operands(box)
+        self.next_operands, self.scale = operands(following), scale.start.load()
+        self.bias = rest.pop(0) if self.options.biased else None
+        self.mask = rest.pop(0) if self.options.dropped else None
+        self.others = rest
+
+    def block(self, width: int, rows: int = _ROWS) -> _Rows:
+        """Rows of whole vectors in scratch memory."""
+        pitch = ceil_div(width, self.lanes) * self.lanes
+        start = self.k.scratch(self.element, self._used)
+        self._used += ceil_div(rows * pitch * self.tile.dtype.itemsize, 64) * 64 + 64
+        assert self._used <= SCRATCH_BYTES
+        return _Rows(start, pitch, width)
+
+    def foresee(self, *parts: tuple[_Rows, Expr]) -> None:
+        self.ahead.clear()
+        size = self.tile.dtype.itemsize
+        for rows, count in parts:
+            self.ahead.add(rows.start, count, rows.stride * size, self.k.index(rows.width * size))
+        self.ahead.close()
+
+    # Copies
+
+    def vectors(self, width: int, visit: Callable[[Expr, Expr | None], None]) -> None:
+        """Call `visit(column, mask)` for each vector of a row."""
+        k, whole = self.k, width - width % self.lanes
+        if whole <= 4 * self.lanes:
+            for at in range(0, whole, self.lanes):
+                visit(k.index(at), None)
+        else:
+            with k.loop(whole, step=self.lanes) as column:
+                visit(column, None)
+        if whole < width:
+            visit(k.index(whole), k.first_lanes(k.index(width - whole), self.lanes))
+
+    def stage(self, source: _Rows, count: Expr, block: _Rows) -> None:
+        with self.k.loop(count) as i:
+            line, place = source(i), block(i)
+            self.vectors(
+                source.width,
+                lambda at, mask: (place + at).store((line + at).load(self.lanes, mask)),
+            )
+
+    def transpose(self, source: _Rows, count: Expr, panels: _Rows) -> None:
+        k = self.k
+        matrix = Matrix(
+            source.start, k.index(source.width), count, k.index(1), k.index(source.stride)
+        )
+        Pack(self.tile, "depth").copy(k, matrix, panels.start, source.width * self.tile.width)
+
+    # Products
+
+    def dot_products(self, strip: _Rows, panels: _Rows, count: Expr, results: _Rows) -> None:
+        """Of a strip with the first `count` transposed rows."""
+        k, tile = self.k, self.tile
+        rows, depth = [strip(r) for r in range(tile.rows)], k.index(strip.width)
+        with k.loop(count, step=tile.width) as column:
+            panel = panels.start + column * strip.width
+            sums = tiles.multiply(k, tile, rows, lambda i: i, depth, panel, tile.width, self.ahead)
+            tiles.deposit(k, sums, results.start + column, results.stride)
+
+    def mixtures(
+        self, weights: Sequence[Expr], step: int, count: Expr, mixed: _Rows, finish: _Finish
+    ) -> None:
+        """For each row of the tile, the sum of `count` rows under weights that lie `step` apart."""
+        k, width = self.k, self.tile.width
+
+        def panel(column: Expr, tile: tiles.Tile) -> None:
+            start, rows = mixed.start + column, list(weights)
+            sums = tiles.multiply(
+                k, tile, rows, lambda i: i * step, count, start, mixed.stride, self.ahead
+            )
+            for r, row in enumerate(sums):
+                for v, total in enumerate(row):
+                    finish(k.index(r), column + v * self.lanes, total)
+
+        whole = ceil_div(mixed.width, self.lanes) * self.lanes // width * width
+        if whole:
+            with k.loop(whole, step=width) as column:
+                panel(column, self.tile)
+        if whole < mixed.width:
+            panel(k.index(whole), self.tile._replace(vectors=1))
+
+    # Scores
+
+    def reach(self, strip_end: Expr, first_key: Expr, count: Expr) -> Expr:
+        """How many of a block's keys the queries before `strip_end` can see."""
+        return (strip_end - first_key).at_most(count).at_least(0) if self.options.causal else count
+
+    def along(self, matrix: _Rows, query: Expr, key: Expr, keys: Expr) -> Expr:
+        """A vector of the bias or the mask, of which `keys` lanes exist."""
+        line = matrix(query.at_most(self.queries[1] - 1))
+        return (line + key).load(self.lanes, self.k.first_lanes(keys, self.lanes))
+
+    def score(self, dots: Expr, query: Expr, first_key: Expr, at: Expr, count: Expr) -> Expr:
+        score = dots.load(self.lanes) * self.scale
+        if self.bias is not None:
+            score += self.along(self.bias, query, first_key + at, count - at)
+        return score
+
+    def sees(self, query: Expr, first_key: Expr, at: Expr, count: Expr) -> Expr:
+        limit = self.reach(query + 1, first_key, count)
+        return self.k.lane_numbers(self.lanes, I32) + at.to(I32) < limit.to(I32)
+
+
+class Forward(NamedTuple):
+    """
+    chunk: a head, and a block of its queries
+      for each block of keys:
+        for each strip:  scores;  top so far;  weights;  outputs = outputs * fading + weights @ V
+      divide the outputs by the sums of their weights
+    """
+
+    problem: Problem
+
+    def generate(self, _: Target) -> Function:
+        return _Forward(self.problem).function()
+
+
+class _Forward(_Generator):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, (problem.value_width, 1, 1), BLOCK)
+        query, value = problem.query_width, problem.value_width
+        self.own_q, self.key_panels = self.block(query), self.block(query)
+        self.own_v, self.outputs = self.block(value), self.block(value)
+        self.weights = self.block(_PITCH, self.tile.rows)
+        #: For each query, its top score in every lane, and its sum of weights by lanes.
+        self.tops, self.totals = self.block(self.lanes), self.block(self.lanes)
+        self.fadings = self.block(self.lanes, self.tile.rows)
+
+    def function(self) -> Function:
+        k, (first, last), lanes = self.k, self.queries, self.lanes
+        height, (output, top, share) = last - first, (each.skip(first) for each in self.others)
+        zero, keys = k.constant(0, self.element.vector(lanes)), self.keys.at_most(BLOCK)
+        q, *memories = self.next_operands[:3]
+        self.foresee(
+            (output, height), (q.skip(self.next_query), height), *((x, keys) for x in memories)
+        )
+        self.stage(self.q.skip(first), height, self.own_q)
+        with k.loop(height + self.tile.rows) as i:
+            self.tops(i).store(zero - math.inf)
+            self.totals(i).store(zero)
+            self.vectors(output.width, lambda at, _: (self.outputs(i) + at).store(zero))
+
+        with k.loop(self.reach(last, k.index(0), self.keys), step=BLOCK) as first_key:
+            count = (self.keys - first_key).at_most(BLOCK)
+            self.transpose(self.key_rows.skip(first_key), count, self.key_panels)
+            self.stage(self.v.skip(first_key), count, self.own_v)
+            with k.loop(height, step=self.tile.rows) as row:
+                self._strip(row, first + row, first_key, count)
+
+        with k.loop(height) as i:
+            total = self.totals(i).load(lanes).fold(Expr.__add__)
+            factor = 1 / total.equals(0).select(1, total)
+            top(i).store(_finite(self.tops(i).load()))
+            share(i).store(factor)
+            self.vectors(
+                output.width,
+                lambda at, mask: (output(i) + at).store(
+                    (self.outputs(i) + at).load(lanes) * factor, mask
+                ),
+            )
+        return k.function
+
+    def _strip(self, row: Expr, query: Expr, first_key: Expr, count: Expr) -> None:
+        k, lanes, weights, strip = self.k, self.lanes, self.weights, range(self.tile.rows)
+        reach = self.reach(query + self.tile.rows, first_key, count)
+        self.dot_products(self.own_q.skip(row), self.key_panels, reach, weights)
+
+        # A NaN may be lost here. It still gives a NaN weight, and so a NaN total.
+        tops = [Variable(self.tops(row + r).load(lanes)) for r in strip]
+        with k.loop(reach, step=lanes) as at:
+            for r, top in enumerate(tops):
+                place, where = weights(r) + at, (query + r, first_key, at, count)
+                score = self.sees(*where).select(self.score(place, *where), -math.inf)
+                place.store(score)
+                top.value = top.value.at_least(score)
+        shifts, totals = [], []
+        for r, top in enumerate(tops):
+            highest = top.value.fold(Expr.at_least).splat(lanes)
+            shifts.append(_finite(highest))
+            fading = functions.exp(self.tops(row + r).load(lanes) - shifts[r])
+            self.tops(row + r).store(highest)
+            self.fadings(r).store(fading)
+            totals.append(Variable(self.totals(row + r).load(lanes) * fading))
+        with k.loop(reach, step=lanes) as at:
+            for r, total in enumerate(totals):
+                weight = functions.exp((weights(r) + at).load(lanes) - shifts[r])
+                total.value += weight
+                if self.mask is not None:
+                    weight *= self.along(self.mask, query + r, first_key + at, count - at)
+                (weights(r) + at).store(weight)
+        for r, total in enumerate(totals):
+            self.totals(row + r).store(total.value)
+
+        def add(r: Expr, column: Expr, sums: Expr) -> None:
+            place = self.outputs(row + r) + column
+            place.store(k.fma(place.load(lanes), self.fadings(r).load(lanes), sums))
+
+        self.mixtures([weights(r) for r in strip], 1, reach, self.own_v, add)
+
+
+def _finite(top: Expr) -> Expr:
+    """What to subtract from scores. If they are all masked, their weights are to be zero."""
+    return top.equals(-math.inf).select(0, top)
+
+
+class Backward(NamedTuple):
+    """
+    chunk: a head
+      for each block of keys:  for each block of queries:
+        for each strip:          weights;  slopes of the scores;  dQ += slopes @ K
+        for each strip of keys:  dV += weightsᵀ @ G;  dK += slopesᵀ @ Q
+    """
+
+    problem: Problem
+
+    def generate(self, _: Target) -> Function:
+        return _Backward(self.problem).function()
+
+
+class _Backward(_Generator):
+    def __init__(self, problem: Problem) -> None:
+        query, value = problem.query_width, problem.value_width
+        super().__init__(problem, (value, 1, 1, 1, query, query, value), None)
+        self.g, self.overlap, self.top, self.share, self.dq, self.dk, self.dv = self.others
+        self.own_q, self.own_k, self.key_panels = (self.block(query) for _ in range(3))
+        self.own_g, self.value_panels = self.block(value), self.block(value)
+        self.weights, self.slopes = self.block(_PITCH), self.block(_PITCH)
+        self.sums = self.block(max(query, value), self.tile.rows)
+
+    def function(self) -> Function:
+        k, queries, rows = self.k, self.queries[1], self.tile.rows
+        tall, wide = queries.at_most(BLOCK), self.keys.at_most(BLOCK)
+        q, keys, v, *_, g = self.next_operands[:-6]
+        own = (self.dq, tall), (self.dv, wide), (self.dk, wide)
+        self.foresee(*own, (keys, wide), (v, wide), (q, tall), (g, tall))
+        with k.loop(self.keys, step=BLOCK) as first_key:
+            count = (self.keys - first_key).at_most(BLOCK)
+            self.stage(self.key_rows.skip(first_key), count, self.own_k)
+            self.transpose(self.own_k, count, self.key_panels)
+            self.transpose(self.v.skip(first_key), count, self.value_panels)
+            # Keys that no query sees still meet the last block, which gives them zeros.
+            earliest = first_key.at_most((queries - 1) & -BLOCK) if self.options.causal else 0
+            with k.loop(queries, start=earliest, step=BLOCK) as first:
+                height = (queries - first).at_most(BLOCK)
+                self.stage(self.q.skip(first), height, self.own_q)
+                self.stage(self.g.skip(first), height, self.own_g)
+                with k.loop(height, step=rows) as row:
+                    self._strip(row, first + row, first_key, count)
+                with k.loop(count, step=rows) as column:
+                    key, start = first_key + column, k.index(0)
+                    if self.options.causal:
+                        start = (key - first).at_least(0).at_most(height)
+                    for factors, mixed, result in (
+                        (self.weights, self.own_g, self.dv),
+                        (self.slopes, self.own_q, self.dk),
+                    ):
+                        corners = [factors(start) + (column + r) for r in range(rows)]
+                        self._mix(corners, _PITCH, height - start, mixed.skip(start))
+                        self._deliver(result.skip(key), count - column, first.differs(earliest))
+        return k.function
+
+    def _strip(self, row: Expr, query: Expr, first_key: Expr, count: Expr) -> None:
+        k, lanes, rows = self.k, self.lanes, self.tile.rows
+        weights, slopes = self.weights.skip(row), self.slopes.skip(row)
+        reach = self.reach(query + rows, first_key, count)
+        self.dot_products(self.own_q.skip(row), self.key_panels, reach, weights)
+        self.dot_products(self.own_g.skip(row), self.value_panels, reach, slopes)
+        # A strip of keys that starts on the diagonal reads a little past it, and must find zeros.
+        cleared = self.reach(query + (2 * rows - 1), first_key, count)
+        present = (self.queries[1] - query).at_most(rows).at_most(BLOCK - row)
+        with k.loop(present) as r:
+            top, share, overlap = (
+                x(query + r).load() for x in (self.top, self.share, self.overlap)
+            )
+            with k.loop(cleared, step=lanes) as at:
+                where = query + r, first_key, at, count
+                weight = functions.exp(self.score(weights(r) + at, *where) - top) * share
+                kept, slope, seen = weight, (slopes(r) + at).load(lanes), self.sees(*where)
+                if self.mask is not None:
+                    mask = self.along(self.mask, query + r, first_key + at, count - at)
+                    kept, slope = weight * mask, slope * mask
+                (weights(r) + at).store(seen.select(kept, 0))
+                (slopes(r) + at).store(seen.select((slope - overlap) * self.scale * weight, 0))
+        self._mix([slopes(r) for r in range(rows)], 1, reach, self.own_k)
+        self._deliver(self.dq.skip(query), present, first_key.differs(0))
+
+    def _mix(self, weights: Sequence[Expr], step: int, count: Expr, mixed: _Rows) -> None:
+        self.mixtures(weights, step, count, mixed, lambda r, at, x: (self.sums(r) + at).store(x))
+
+    def _deliver(self, result: _Rows, count: Expr, adds: Expr) -> None:
+        """Store the sums of a strip, or add them to what earlier blocks gave."""
+        k, lanes = self.k, self.lanes
+        with k.loop(count.at_most(self.tile.rows)) as r:
+
+            def put(at: Expr, mask: Expr | None) -> None:
+                place, total = result(r) + at, Variable((self.sums(r) + at).load(lanes))
+                with k.when(adds):
+                    total.value += place.load(lanes, mask)
+                place.store(total.value, mask)
+
+            self.vectors(result.width, put)
