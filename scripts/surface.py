@@ -29,16 +29,12 @@ _ONLY = {
         upsampling utils
     """,
 }
-#: Like packages, these gather their names from elsewhere.
-_GATHERING = ("rushlight.opencl", "rushlight.version", "rushlight.vision.transforms.v2.functional")
 #: Imported on first use, and so left out of `__all__`.
 _LATE = {"rushlight.nn.parallel": ("DistributedDataParallel",)}
 #: For the package's own use, although they have no underscore.
 _INTERNAL = """
     dtype.computed_as dtype.is_inexact dtype.kind dtype.name dtype.numpy dtype.rank
-    StepwiseRuntime.* backends.cuda.is_cuda_built Series.downsampled Metric.total
-    *_grad.mode amp.autocast_mode.is_usable vision.*.transformed vision.*.from_array
-    *.v2.functional.Array *.v2.functional.Image *.v2.functional.Tensor *.v2.functional.planes
+    StepwiseRuntime.* backends.cuda.is_cuda_built Series.downsampled Metric.total *_grad.mode
 """
 #: Special methods that are a class's own business.
 _PLUMBING = re.compile(
@@ -80,13 +76,7 @@ def _modules_from(name: str) -> Iterator[ModuleType]:
 @functools.cache
 def exports(module: ModuleType) -> dict[str, object]:
     """A module's public names, without the modules inside it."""
-    gathers = hasattr(module, "__path__") or module.__name__ in _GATHERING
-    names = vars(module).get("__all__") or [
-        name
-        for name, value in vars(module).items()
-        if not name.startswith("_")
-        and (gathers or getattr(value, "__module__", None) == module.__name__)
-    ]
+    names = vars(module).get("__all__") or [x for x in vars(module) if not x.startswith("_")]
     late = _LATE.get(module.__name__, ())
     found = {name: getattr(module, name) for name in sorted({*names, *late})}
     return {

@@ -13,6 +13,15 @@ from rushlight.errors import user_stack_level
 from rushlight.tensor import autocasting, placing
 from rushlight.tensor.autocasting import state
 
+__all__ = [
+    "autocast",
+    "custom_bwd",
+    "custom_fwd",
+    "get_autocast_dtype",
+    "is_autocast_available",
+    "is_autocast_enabled",
+]
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 

@@ -15,6 +15,8 @@ from rushlight.tensor import Tensor, placing
 if TYPE_CHECKING:
     from rushlight.optim import Optimizer
 
+__all__ = ["GradScaler"]
+
 
 class GradScaler:
     """Scales the loss up, and skips a step whose gradients overflow.

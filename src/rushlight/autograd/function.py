@@ -21,6 +21,8 @@ from rushlight.tensor import core, dispatch
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
 
+__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+
 
 class FunctionCtx:
     """What one call's `forward` leaves for its `backward`. It takes any other attribute too."""

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 from rushlight.engine.node import local
 
+__all__ = ["enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 

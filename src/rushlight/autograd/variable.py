@@ -7,6 +7,8 @@ from typing import Any
 
 from rushlight.tensor import core
 
+__all__ = ["Variable"]
+
 
 class _AnyTensor(type):
     def __instancecheck__(cls, instance: object) -> bool:

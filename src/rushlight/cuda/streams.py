@@ -8,6 +8,8 @@ import time
 from rushlight._runtime import synchronize
 from rushlight.tensor.placing import DeviceLike
 
+__all__ = ["Event", "Stream", "current_stream", "stream"]
+
 
 class Event:
     """A moment at which all the work recorded before it has finished."""

@@ -7,6 +7,8 @@ from rushlight.graph.updates import Options
 from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["Adadelta"]
+
 
 class Adadelta(FusedOptimizer):
     """`p -= lr * d`, where `d = grad * sqrt(u + eps) / sqrt(v + eps)`.

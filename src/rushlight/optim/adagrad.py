@@ -7,6 +7,8 @@ from rushlight.graph.updates import Options
 from rushlight.optim._fused import FusedOptimizer, check_options, single_state, state_like, switches
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["Adagrad"]
+
 
 class Adagrad(FusedOptimizer):
     """`p -= lr * grad / (sqrt(sum of all squared gradients) + eps)`."""

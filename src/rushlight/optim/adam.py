@@ -8,6 +8,8 @@ from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim._moments import check_betas, moment_numbers
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["Adam"]
+
 
 class Adam(FusedOptimizer):
     """`p -= lr * m / (sqrt(v) + eps)`, for unbiased running means of `grad` and its square."""

@@ -8,6 +8,8 @@ from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim._moments import check_betas, moment_numbers
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["Adamax"]
+
 
 class Adamax(FusedOptimizer):
     """Adam that divides by a fading maximum of `abs(grad)`, in place of its root mean square."""

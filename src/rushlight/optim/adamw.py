@@ -5,6 +5,8 @@ from __future__ import annotations
 from rushlight.optim.adam import Adam
 from rushlight.optim.optimizer import Params
 
+__all__ = ["AdamW"]
+
 
 class AdamW(Adam):
     """Adam that shrinks each weight by `lr * weight_decay` of itself, apart from the gradient."""

@@ -7,6 +7,8 @@ from rushlight.graph.updates import Options
 from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["ASGD"]
+
 
 class ASGD(FusedOptimizer):
     """Gradient descent at the rate `lr / (1 + lambd * lr * t) ** alpha`, with decay by `lambd`.

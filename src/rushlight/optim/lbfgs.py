@@ -14,6 +14,8 @@ from rushlight.optim._line_search import Point, strong_wolfe
 from rushlight.optim.optimizer import Optimizer, Params
 from rushlight.tensor import Tensor, assembling, complex_numbers, dispatch, factories
 
+__all__ = ["LBFGS"]
+
 #: The moves, the changes in the gradient, and the reciprocals of their products. Each is one
 #: tensor with a row for each iteration, which a state dict has as a list.
 _HISTORY = ("old_stps", "old_dirs", "ro")

@@ -9,6 +9,8 @@ from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim._moments import check_betas, moment_numbers
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["NAdam"]
+
 
 class NAdam(FusedOptimizer):
     """Adam that looks one step ahead along its running mean of the gradient.

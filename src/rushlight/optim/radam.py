@@ -8,6 +8,8 @@ from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim._moments import check_betas, moment_numbers
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["RAdam"]
+
 
 class RAdam(FusedOptimizer):
     """Adam with a warm-up of its own, which follows how well the second moment is known.

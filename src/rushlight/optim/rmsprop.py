@@ -7,6 +7,8 @@ from rushlight.graph.updates import Options
 from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["RMSprop"]
+
 
 class RMSprop(FusedOptimizer):
     """`p -= lr * grad / (sqrt(v) + eps)`, for a running mean `v` of the squared gradient.

@@ -7,6 +7,8 @@ from rushlight.graph.updates import Options
 from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["Rprop"]
+
 
 class Rprop(FusedOptimizer):
     """`p -= size * sign(grad)`, with a size for each element that starts at `lr`.

@@ -12,6 +12,8 @@ from rushlight.optim.optimizer import Group, Params
 from rushlight.tensor import Tensor, dispatch, row_sparse
 from rushlight.tensor.sparse import layouts
 
+__all__ = ["SGD"]
+
 #: Once a sparse velocity has this share of the elements, a pass over all of them is cheaper.
 _DENSEST = 1 / 32
 

@@ -9,6 +9,8 @@ from rushlight.optim._fused import FusedOptimizer, check_options, switches
 from rushlight.optim._moments import check_betas, moment_numbers
 from rushlight.optim.optimizer import Group, Params
 
+__all__ = ["SparseAdam"]
+
 
 class SparseAdam(FusedOptimizer):
     """Adam on the entries that a sparse gradient has. It refuses a dense one."""

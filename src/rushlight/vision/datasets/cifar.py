@@ -9,6 +9,8 @@ from rushlight.vision.datasets._batches import read_batch
 from rushlight.vision.datasets.utils import check_integrity, download_and_extract_archive
 from rushlight.vision.datasets.vision import Location, Step, VisionDataset, from_array
 
+__all__ = ["CIFAR10", "CIFAR100"]
+
 
 class CIFAR10(VisionDataset):
     """Ten classes, from `root/cifar-10-batches-py`.

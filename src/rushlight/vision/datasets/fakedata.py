@@ -8,6 +8,8 @@ from rushlight.vision.datasets.vision import Step, VisionDataset, transformed
 from rushlight.vision.transforms import _draws
 from rushlight.vision.transforms.functional import to_pil_image
 
+__all__ = ["FakeData"]
+
 
 class FakeData(VisionDataset):
     """Random PIL images and classes. Each sample depends only on `index + random_offset`."""

@@ -10,6 +10,18 @@ from PIL import Image
 from rushlight import _lazy
 from rushlight.vision.datasets.vision import Location, Step, VisionDataset, transformed
 
+__all__ = [
+    "IMG_EXTENSIONS",
+    "DatasetFolder",
+    "ImageFolder",
+    "default_loader",
+    "find_classes",
+    "has_file_allowed_extension",
+    "is_image_file",
+    "make_dataset",
+    "pil_loader",
+]
+
 __getattr__ = _lazy.submodules(__name__)
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")

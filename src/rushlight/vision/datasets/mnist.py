@@ -13,6 +13,8 @@ from rushlight.tensor import Tensor, dispatch, exchange
 from rushlight.vision.datasets.utils import extract_archive
 from rushlight.vision.datasets.vision import Location, Step, VisionDataset, from_array
 
+__all__ = ["KMNIST", "MNIST", "FashionMNIST"]
+
 _NAMES = (
     "train-images-idx3-ubyte",
     "train-labels-idx1-ubyte",

@@ -12,6 +12,8 @@ from rushlight.utils.data import Dataset
 from rushlight.vision.transforms import Compose, ToTensor
 from rushlight.vision.transforms.functional import to_pil_image
 
+__all__ = ["StandardTransform", "VisionDataset"]
+
 Location: TypeAlias = str | os.PathLike[str]
 Step: TypeAlias = Callable[[Any], Any] | None
 

@@ -11,6 +11,16 @@ from rushlight.vision.transforms import functional as _first
 from rushlight.vision.transforms.functional import *  # noqa: F403
 from rushlight.vision.transforms.functional._conversion import planes
 
+__all__ = [
+    "get_num_channels",
+    "get_size",
+    "horizontal_flip",
+    "to_dtype",
+    "to_image",
+    "vertical_flip",
+]
+__all__ += _first.__all__
+
 __getattr__ = _lazy.submodules(__name__)
 
 horizontal_flip, vertical_flip = _first.hflip, _first.vflip
