@@ -9,6 +9,9 @@ from types import FrameType
 _PACKAGE = str(Path(__file__).parent)
 #: These parts of the package call ops as users do.
 _CALLERS = tuple(str(Path(_PACKAGE, each)) for each in ("nn/modules", "capture", "train"))
+#: The trainer and its recipes stand for a user's script, whose own lines would be those of the
+#: command line's library. Only the default methods of a job are called by a user's lines.
+_TRAINER, _JOB = str(Path(_PACKAGE, "train")), str(Path(_PACKAGE, "train", "_job.py"))
 
 
 class CaptureError(RuntimeError):
@@ -44,7 +47,7 @@ def suggestion(unknown: object, known: Iterable[object]) -> str:
 
 
 def user_line() -> str:
-    """The innermost place on the call stack that lies outside this package, as `file:line`."""
+    """The innermost place on the call stack that is a user's or the trainer's, as `file:line`."""
     frame, _ = _user_frame()
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "an unknown line"
 
@@ -83,6 +86,8 @@ def user_stack_level() -> int:
 def _user_frame() -> tuple[FrameType | None, int]:
     frame: FrameType | None = sys._getframe(2)
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and (file := frame.f_code.co_filename).startswith(_PACKAGE):
+        if file.startswith(_TRAINER) and file != _JOB:
+            break
         frame, level = frame.f_back, level + 1
     return frame, level

@@ -141,6 +141,11 @@ def test_a_nan_in_the_data_is_blamed_on_it(command):
     assert "the batch of step 1 holds a NaN" in command("train", job=job, status=1)
 
 
+def test_a_nan_outside_the_user_s_lines_is_placed_in_the_trainer(command):
+    error = command("train --learning-rate 1e38", status=1)
+    assert re.search(r"the op was called at \S+rushlight.train._\w+\.py:\d+", error)
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,8 +13,6 @@ from rushlight.tensor import Tensor
 from rushlight.train._checkpoint import Checkpoint
 from rushlight.train._learner import Learner
 
-#: A recipe has no line of the user's, and the nearest outside this package is in one of these.
-_CALLERS = ("typer", "click")
 _PANIC_MARK = ", and settings.panic is "
 
 
@@ -60,7 +57,5 @@ def _examined(learner: Learner, group: list[Any], kind: str) -> str:
         what, mark, rest = str(error).partition(_PANIC_MARK)
         if not mark:
             raise
-        place = rest.partition(";")[2]
-        is_users = not any(f"{os.sep}{each}{os.sep}" in place for each in _CALLERS)
-        return f"in {step}, {what}" + f";{place}" * is_users + f"; {data}" * is_bad
+        return f"in {step}, {what};{rest.partition(';')[2]}" + f"; {data}" * is_bad
     return data if is_bad else f"no op made it in {step}, so it came from a constant or a buffer"
