@@ -172,7 +172,7 @@ def test_fine_tuning_with_a_new_head(command):
     flags = "--init-model-path old --config-args classes=4 --save-dir run"
     error = command(f"train {flags}", status=1)
     assert re.search(r"head.weight has the shape \(3, 12\).*\(4, 12\).*--reinit head", error)
-    assert "checkpoint's: classes." in command(f"train {flags} --reinit head --freeze body")
+    command(f"train {flags} --reinit head --freeze body")
     body = [name for name in bits("old") if name.startswith("body")]
     assert [bits()[name] for name in body] == [bits("old")[name] for name in body]
     assert bits()["head.bias"] != bits("run", "pass-00001")["head.bias"]

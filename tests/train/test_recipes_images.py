@@ -4,6 +4,7 @@ from PIL import Image
 
 import rushlight as rl
 from rushlight.train import JobError, Trainer
+from rushlight.train._checkpoint import read
 from rushlight.train._recipes._image_files import SAMPLE_FOLDER, labelled, loaded
 from rushlight.train._recipes._image_job import augmented
 
@@ -36,6 +37,12 @@ def test_from_a_folder_to_named_predictions(folder, tmp_path):
     (folder / "dark").rename(folder / "other")
     with pytest.raises(JobError, match=r"no class 'other'.*--reinit"):
         Trainer("cnn", **flags).test(folder)
+    next((folder / "other").iterdir()).unlink()
+    tuning = {"init_model_path": flags["save_dir"], "save_dir": tmp_path / "new", "reinit": ["fc"]}
+    Trainer("cnn", data=folder, num_passes=1, **tuning).train()
+    old, new = (read(tmp_path / each / "pass-00001").state["job"] for each in ("run", "new"))
+    assert new["form"] == old["form"]
+    assert "other" in new["classes"]
 
 
 def test_a_broken_image_is_named(folder):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from rushlight.train import JobError, Trainer
+from rushlight.train._checkpoint import read
 
 
 def table():
@@ -75,3 +76,32 @@ def test_categories_that_look_alike_are_reported(spelling, tmp_path, capsys):
     data = written(tmp_path / "a.csv", rows)
     Trainer("mlp", data=data, target="kind", num_passes=1, validation_split=0).train()
     assert f"count as different: 'tea', {spelling!r}" in "".join(capsys.readouterr())
+
+
+def tuned(job, folder, old, **flags):
+    """What a job had learnt from the table, and what it has after other rows with `flags`."""
+    data, once = written(folder / "a.csv", table()), {"num_passes": 1, "capture": False}
+    Trainer(job, data=data, target=old, save_dir=folder / "old", **once).train()
+    header, *rows = table()
+    written(data, [[*header, "mood"], *([*x, f"m{len(x[3]) + len(x[1])}"] for x in rows[:40:-1])])
+    flags |= {"init_model_path": folder / "old", "save_dir": folder / "new"}
+    Trainer(job, data=data, **once, **flags).train()
+    return (read(folder / each / "pass-00001").state["job"] for each in ("old", "new"))
+
+
+def test_a_new_head_keeps_the_columns(tmp_path):
+    old, new = tuned("mlp", tmp_path, "kind", target="mood", reinit=["head"])
+    assert (new["features"], new["classes"]) == (old["features"], ["m10", "m9"])
+    with pytest.raises(JobError, match=r"takes 'size' as an input.*--reinit body\.0"):
+        tuned("mlp", tmp_path / "old", "kind", target="size", reinit=["head"])
+
+
+def test_a_new_first_layer_keeps_the_target(tmp_path):
+    old, new = tuned("mlp", tmp_path, "rating", reinit=["body.0"])
+    assert new["target"] == old["target"]
+    assert len(new["features"]) == len(old["features"]) + 1
+
+
+def test_a_new_table_keeps_the_other_s_rows(tmp_path):
+    old, new = tuned("recommender", tmp_path, "rating", reinit=["users"])
+    assert {name for name in old if old[name] != new[name]} == {"users"}

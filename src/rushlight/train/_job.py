@@ -23,6 +23,7 @@ class Source:
     #: The share of the training data to hold out. The trainer does that, unless the job has.
     validation_split: float = 0.0
     seed: int = 0
+    #: Of all workers together.
     batch_size: int = 1
     #: Batches will not be shuffled, and row i of each should go on where the last one's stopped.
     in_order: bool = False
@@ -128,6 +129,15 @@ class Job:
         """Called first of all when there is a checkpoint. Afterwards `data` may not be called."""
         if self.classes is None:
             self.classes = state.get("classes")
+
+    def retained(self, state: Mapping[str, Any], renewed: Mapping[str, bool]) -> Mapping[str, Any]:
+        """For `--reinit`: the part of a checkpoint's `state` that its remaining weights depend on.
+
+        `renewed` says for each key of the model's `state_dict` whether it starts from new values.
+        By default all is kept, but that a new last layer has None for its classes.
+        """
+        has_new_classes = "classes" in state and [*renewed.values()][-1]
+        return {**state, "classes": None} if has_new_classes else state
 
     # Using a trained model
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.autograd import no_grad
+from rushlight.distributed._plan import launched
 from rushlight.nn import Module
 from rushlight.nn.parameter import is_lazy
 from rushlight.train import _batches, _devices, _remembering, _weights
@@ -17,7 +18,7 @@ from rushlight.train._carrying import Carrier, States
 from rushlight.train._errors import JobError
 from rushlight.train._finding import Found
 from rushlight.train._folder import Report
-from rushlight.train._job import Data, Source
+from rushlight.train._job import Data, Job, Source
 from rushlight.train._options import Options
 from rushlight.train._team import Team
 from rushlight.utils.data import _plain, _randomness
@@ -49,10 +50,13 @@ class Setup:
         """`learnt` is the job's `state_dict`, if an earlier run has left one."""
         self.name, self.options, self.report, self.team = found.name, options, report, team
         self.device, self._weights = _devices.chosen(options, team), weights
-        #: What an earlier run had learnt, where this one keeps its weights but learns that anew.
-        self.replaced: Mapping[str, Any] = {}
         self.seed()
-        self.job, self._is_restored = found.made(options.config_args), learnt is not None
+        self.job = found.made(options.config_args)
+        self.has_own_step = type(self.job).step is not Job.step
+        self._is_restored = learnt is not None and not options.reinit
+        if learnt is not None and options.reinit and weights:
+            renewed = {name: _weights.matches(name, options.reinit) for name in weights}
+            learnt = None if all(renewed.values()) else self.job.retained(learnt, renewed)
         if learnt is not None:
             self.job.load_state_dict(learnt)
 
@@ -62,7 +66,7 @@ class Setup:
     def source(self, path: Path | None) -> Source:
         options = self.options
         return Source(
-            path=path if path is None or self.team.leads else _fetched(path),
+            path=_fetched(path) if path and launched() else path,
             target=options.target,
             validation_split=options.validation_split,
             seed=options.seed,
@@ -113,7 +117,6 @@ class Setup:
         if self._weights is not None:
             _weights.load(model, self._weights, options, self.report)
             self._weights = None
-            self._warn_of_new_meanings()
         elif options.reinit:
             raise JobError("--reinit needs --init-model-path; without that all weights are new")
         if not model.training:
@@ -127,15 +130,6 @@ class Setup:
             _devices.spread(model, self.job.layer_devices(), self.device)
         self._carrier = Carrier(model) if options.prev_batch_state else None
         return model
-
-    def _warn_of_new_meanings(self) -> None:
-        now = self.job.state_dict() if self.replaced else {}
-        old = self.replaced.items()
-        if changed := [k for k, x in old if _plain.encode(x) != _plain.encode(now.get(k))]:
-            self.report(
-                f"Warning: with --reinit, these were learnt anew and differ from the checkpoint's: "
-                f"{', '.join(changed)}. Any layer that depends on them needs --reinit too."
-            )
 
     def placed(self, batch: Any) -> Any:
         return _devices.moved(batch, self.device)
@@ -181,9 +175,4 @@ def fresh(found: Found, given: Mapping[str, Any], report: Report, team: Team) ->
     # The weights fit only a model that is made with the same arguments.
     arguments = state.get("flags", {}).get("config_args", {}) | given.get("config_args", {})
     options = _remembering.settled(found, {**given, "config_args": arguments}, None)
-    # With a new head, the classes and the like are those of the new data.
-    learnt = None if options.reinit else state.get("job")
-    setup = Setup(found, options, origin.weights if origin else None, learnt, report, team)
-    if options.reinit and state:
-        setup.replaced = state["job"]
-    return setup
+    return Setup(found, options, origin.weights if origin else None, state.get("job"), report, team)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -43,14 +43,20 @@ def read(path: Path, report: Report) -> Checkpoint:
     return Checkpoint({str(name): each for name, each in found.items()}, {})
 
 
-def matching(flag: str, patterns: Iterable[str], names: Iterable[str]) -> set[str]:
-    """The names that match a shell-style pattern, or that lie inside a layer that does."""
-    paths = {name: [name.rsplit(".", n)[0] for n in range(name.count(".") + 1)] for name in names}
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether it matches a shell-style pattern, or lies inside a layer that does."""
+    return any(fnmatchcase(each, pattern) for pattern in patterns for each in _path_to(name))
+
+
+def _path_to(name: str) -> list[str]:
+    return [name.rsplit(".", n)[0] for n in reversed(range(name.count(".") + 1))]
+
+
+def matching(flag: str, patterns: Iterable[str], names: Collection[str]) -> set[str]:
     found: set[str] = set()
     for pattern in patterns:
-        own = {name for name in paths if any(fnmatchcase(x, pattern) for x in paths[name])}
-        if not own:
-            known = dict.fromkeys(each for path in paths.values() for each in path[::-1])
+        if not (own := {name for name in names if matches(name, [pattern])}):
+            known = dict.fromkeys(each for name in names for each in _path_to(name))
             raise JobError(f"{flag}: nothing matches {pattern!r}{suggestion(pattern, known)}")
         found |= own
     return found

@@ -94,6 +94,10 @@ def reading(path: Path) -> Iterator[None]:
         raise JobError(f"{error.filename or path}: {error.strerror or error}") from None
 
 
+def without(state: Mapping[str, Any], **is_forgotten: bool) -> Mapping[str, Any]:
+    return {name: None if is_forgotten.get(name) else each for name, each in state.items()}
+
+
 def listed(names: Sequence[Any], most: int = 10) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(shown, names[:most])) + rest

@@ -51,7 +51,7 @@ class ImageJob(_base.Labelling):
         self.form: Form | None = None
 
     def network(self, form: Form, classes: int) -> nn.Module:
-        """From standardised images to logits. Its last layer is named `fc`."""
+        """From standardised images to logits. It starts with `conv1`, and ends with `fc`."""
         raise NotImplementedError
 
     # Reading
@@ -135,9 +135,13 @@ class ImageJob(_base.Labelling):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.form = Form(**state["form"])
-        if self._size:
+        if state["form"] is not None:
+            self.form = Form(**state["form"])
+        if self.form and self._size:
             self.form = self.form._replace(height=self._size, width=self._size)
+
+    def retained(self, state: Mapping[str, Any], renewed: Mapping[str, bool]) -> Mapping[str, Any]:
+        return _base.without(state, classes=renewed["fc.weight"], form=renewed["conv1.weight"])
 
     # Learning
 

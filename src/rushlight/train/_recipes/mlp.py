@@ -82,7 +82,8 @@ class Mlp(Job):
     def data(self, source: Source) -> Data:
         sheet, target = self._with_targets(source)
         train, held = split_indices(len(sheet), source.validation_split, source.seed)
-        numbers = None if self._features else self._fit(sheet, target, train, source)
+        is_fitted = self._features and self._target
+        numbers = None if is_fitted else self._fit(sheet, target, train, source)
         features, targets = self._encoded(sheet, target, numbers, source)
         if not len(held):
             return Data((features, targets))
@@ -127,7 +128,7 @@ class Mlp(Job):
         return self._task == "regression"
 
     def _fit(self, sheet: Sheet, target: int, train: Array, source: Source) -> dict[int, Array]:
-        """Learn how to take each column. It gives those that are numbers."""
+        """Learn how to take the columns that are not known. It gives those that are numbers."""
         ignored, categorical, numeric = (
             set(map(sheet.find, each)) for each in (self._ignored, self._categorical, self._numeric)
         )
@@ -138,15 +139,23 @@ class Mlp(Job):
         positions = [at for at in sheet.names if at != target and at not in ignored]
         named = [at for at in positions if sheet.names[at] and at not in categorical]
         quantities = [at for at in named if at in numeric or sheet.is_numeric(at)]
-        if self._is_regression or (self._task == "auto" and self._may_be_quantity(sheet, target)):
+        if self._features:
+            quantities = _features.numeric_positions(sheet, self._features)
+            if target in (sheet.find(each.name) for each in self._features):
+                raise sheet.error(
+                    f"the model takes {shown(sheet.names[target])} as an input; to predict it, "
+                    "pass --reinit body.0 too"
+                )
+        if self._may_be_quantity(sheet, target):
             quantities.append(target)
         numbers = sheet.numbers(quantities, _features.REMEDY)
-        self._target = sheet.names[target]
-        if target in numbers and (self._is_regression or not _are_classes(numbers[target])):
-            self._fit_quantity(sheet, numbers[target][train], source)
-        else:
-            self._fit_classes(sheet, target, source)
-        self._features = _features.fitted(
+        if not self._target:
+            self._target = sheet.names[target]
+            if target in numbers and (self._is_regression or not _are_classes(numbers[target])):
+                self._fit_quantity(sheet, numbers[target][train], source)
+            else:
+                self._fit_classes(sheet, target, source)
+        self._features = self._features or _features.fitted(
             sheet,
             positions,
             numbers,
@@ -156,8 +165,11 @@ class Mlp(Job):
         )
         return numbers
 
-    @staticmethod
-    def _may_be_quantity(sheet: Sheet, target: int) -> bool:
+    def _may_be_quantity(self, sheet: Sheet, target: int) -> bool:
+        if self._target:
+            return not self.classes
+        if self._task != "auto":
+            return self._is_regression
         return sheet.is_numeric(target) and not any(map(_numbers.is_missing, sheet.cells(target)))
 
     def _fit_quantity(self, sheet: Sheet, values: Array, source: Source) -> None:
@@ -213,10 +225,17 @@ class Mlp(Job):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._target, self._mean, self._deviation = state["target"]
-        self._features = [_features.restored(each) for each in state["features"]]
-        task = "classification" if self.classes else "regression"
-        _base.require("task", self._task, self._task in ("auto", task), f"{task} without --reinit")
+        self._features = [_features.restored(each) for each in state["features"] or ()]
+        if state["target"] is not None:
+            self._target, self._mean, self._deviation = state["target"]
+            task = "classification" if self.classes else "regression"
+            holds = self._task in ("auto", task)
+            _base.require("task", self._task, holds, f"{task} without --reinit head")
+
+    def retained(self, state: Mapping[str, Any], renewed: Mapping[str, bool]) -> Mapping[str, Any]:
+        head = renewed["head.weight"]
+        first = renewed.get("body.0.weight", head)
+        return _base.without(state, features=first, target=head, classes=head)
 
     # Learning
 

@@ -82,7 +82,7 @@ class Recommender(_base.Labelling):
         self._dialect = Dialect.checked(delimiter, decimal, encoding, skip_rows)
         #: The name that each column had in training.
         self._columns: dict[str, str] = {}
-        self._known: list[Vocabulary] = []
+        self._known = [Vocabulary(()) for _ in _ROLES]
         self._scale = Scale(0.0, 1.0, 0.0, 0.0)
 
     # Reading
@@ -90,11 +90,12 @@ class Recommender(_base.Labelling):
     def data(self, source: Source) -> Data:
         names, ratings = self._read(source)
         train, held = split_indices(len(ratings), source.validation_split, source.seed)
-        if not self._known:
-            self._known = [Vocabulary(each[row] for row in train) for each in names]
+        if not any(self._known):
             seen = ratings[train].astype(np.float64)
             spread = seen.mean(), seen.std() or 1, seen.min(), seen.max()
             self._scale = Scale(*map(float, spread))
+        pairs = zip(self._known, names, strict=True)
+        self._known = [known or Vocabulary(each[row] for row in train) for known, each in pairs]
         users, items = self._numbered(names, source)
         source.report(
             f"The model knows {_base.counted(len(self._known[0]), 'user')} and "
@@ -159,7 +160,10 @@ class Recommender(_base.Labelling):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._columns, self._scale = dict(state["columns"]), Scale(*state["scale"])
-        self._known = [Vocabulary(state["users"]), Vocabulary(state["items"])]
+        self._known = [Vocabulary(state["users"] or ()), Vocabulary(state["items"] or ())]
+
+    def retained(self, state: Mapping[str, Any], renewed: Mapping[str, bool]) -> Mapping[str, Any]:
+        return _base.without(state, users=renewed["users.weight"], items=renewed["items.weight"])
 
     # Learning
 
