@@ -62,7 +62,8 @@ def test_a_host_that_lacks_the_data_fetches_it(hosts, tmp_path):
     rows = "".join(f"{n},{n % 7},{n * 0.37}\n" for n in range(60))
     (tmp_path / "data" / "rows.csv").write_text(f"a,b,y\n{rows}")
     words = "-n 3 --data-server-port 23000 train mlp --data data/rows.csv --target y --num-passes 1"
-    with across(hosts, tmp_path, *words.split()) as job:
+    # Trainers 0 and 2 are then on the host without the data.
+    with across(hosts, tmp_path, "--hosts", "10.9.1.2,10.9.1.1", *words.split()) as job:
         out, err = job.communicate(timeout=180)
     assert job.returncode == 0, out + err
     assert list(tmp_path.glob("runs/mlp-*/pass-00001"))

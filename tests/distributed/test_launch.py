@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from rushlight.backends.cpu import cores
 from rushlight.cli import main
 from rushlight.distributed._launching import attempt, mpiexec
+from rushlight.distributed._world import share_of_cores
 from support.launching import RANKS, launch, started
 
 FAILING = RANKS / "failing.py"
@@ -42,7 +44,7 @@ def test_a_killed_rank_restarts_the_job():
     assert result.stderr.endswith("was killed by SIGKILL. Restart 1 of 1.\n")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_a_signal_reaches_the_trainers_and_the_slowest_may_finish(number):
     with started("-n", 2, "--max-restarts", 1, "run", FAILING, "never") as job:
         assert job.stdout.readline() == "ready\n"
@@ -117,6 +119,15 @@ def test_mistakes_are_one_line_before_anything_starts(
     assert main(["launch", *words.split()]) != 0
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_trainers_share_the_cores_unless_srun_has_given_each_its_own(monkeypatch):
+    monkeypatch.setattr(cores, "usable_cores", lambda: 16)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "16")
+    monkeypatch.delenv("SLURM_STEP_NUM_TASKS", raising=False)
+    assert [share_of_cores(trainers) for trainers in (1, 3, 32)] == [16, 5, 1]
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "3")
+    assert share_of_cores(3) == 16
 
 
 def test_the_trainer_id_is_checked_against_the_launchers(monkeypatch, capsys):

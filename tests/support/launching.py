@@ -22,11 +22,11 @@ def survivors(mark):
 
 
 @contextlib.contextmanager
-def started(*words, before=(), cwd=None):
+def started(*words, before=(), cwd=None, command="launch"):
     """The `launch` process, with a `mark` that all of the job's processes inherit."""
     mark = secrets.token_hex(8)
     process = subprocess.Popen(
-        [*before, sys.executable, "-m", "rushlight", "launch", *map(str, words)],
+        [*before, sys.executable, "-m", "rushlight", command, *map(str, words)],
         env={**os.environ, "TEST_JOB": mark},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -383,6 +383,54 @@ def _evaluate():
     assert not any(remote.reports)
 
 
+def _refuse_changed_gradients(model, remote):
+    def backward():
+        model(batch(0, None)[0]).sum().backward()
+
+    def clip(*_):
+        nn.utils.clip_grad_norm_(model.parameters(), 1e9)  # even if it changes nothing this time
+
+    def scale_rows():
+        model.bags.weight.grad.mul_(2)
+
+    def assign():
+        model.scale.grad = rl.tensor(1.0)
+
+    (optimizer,) = remote.optimizers
+    refusal = pytest.raises(NotImplementedError, match="sees only its own part")
+    for actions in [backward, clip], [backward, clip, backward], [backward, scale_rows], [assign]:
+        for each in actions:
+            each()
+        with refusal:
+            optimizer.step()
+        optimizer.zero_grad()
+    with optimizer.register_step_pre_hook(clip), refusal:
+        train(model, [optimizer], [0], remote)
+    optimizer.zero_grad()
+
+
+@check
+def a_trainer_that_is_ahead_gets_the_weights_that_momentum_leads_to(_):
+    nn.init.zeros_((model := nn.Linear(1, 1, bias=False)).weight)
+    make, seen = lambda x: [optim.SGD(x.parameters(), 1, momentum=0.5)], []
+    with session(model, make, (1, 0), async_count=2) as remote:
+        for step in range(3):
+            if step == 1:
+                remote.synchronize()
+            if step == 1 and rank():
+                _world.world().trainers.barrier()
+            model.zero_grad()
+            model.weight.sum().backward()
+            remote.optimizers[0].step()
+            seen.append(model.weight.item())
+        if not rank():
+            _world.world().trainers.barrier()
+        remote.synchronize()
+        last = model.weight.item()
+    assert seen[1:] == ([-2.5, -4.25] if rank() else [-1.5, -1.75])
+    assert last == -4.25
+
+
 @check
 def what_would_be_silently_wrong_is_refused(_):
     with session(model := fresh(), momentum, (1, 1)) as remote:
@@ -391,22 +439,18 @@ def what_would_be_silently_wrong_is_refused(_):
             model.words.weight.square()
         with pytest.raises(RuntimeError, match="state is on the parameter servers"):
             optimizer.state_dict()
-        with (
-            optimizer.register_step_pre_hook(
-                lambda *_: nn.utils.clip_grad_value_(model.parameters(), 1)
-            ),
-            pytest.raises(NotImplementedError, match="sees only one trainer's"),
-        ):
-            train(model, [optimizer], [0], remote)
+        _refuse_changed_gradients(model, remote)
         remote.weight = -1
         with pytest.raises(ValueError, match="weight must be 0 or more"):
             optimizer.step()
         model.out.bias.detach().numpy()  # looking is harmless
         train(model, [optimizer], [0], remote)
         assert remote.spoilt() is None
-        model.bags.weight.grad = model.bags.weight.grad * (math.nan if rank() else 1)
+        optimizer.zero_grad(set_to_none=False)  # and so is clearing
+        (model.bags(rl.tensor([[1]])).sum() * (math.nan if rank() else 1)).backward()
         optimizer.step()
         assert remote.spoilt() == "bags.weight"
+        optimizer.zero_grad()
         model.out.bias.detach().add_(1)
         with pytest.raises(NotImplementedError, match=r"out\.bias was changed in a trainer"):
             optimizer.step()

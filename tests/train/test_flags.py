@@ -13,6 +13,7 @@ import rushlight as rl
 from rushlight import nn
 from rushlight.backends import register
 from rushlight.backends.cpu import chunks
+from rushlight.cli._ranks import Launch
 from rushlight.train import Data, Job, JobError, Trainer
 from rushlight.train._options import FLAGS, spelt
 from support.toy_devices import GPU, Listed, empty_registry
@@ -259,9 +260,22 @@ def test_choosing_a_gpu(command):
     assert "on fast:1" in command("train --gpu-id 1 --num-passes 1")
     assert "on fast:1" in command("train --device fast:1 --num-passes 1")
     assert "fast:2" in command("train --gpu-id 2", status=1)
-    assert "rushlight launch" in command("train --use-gpu --trainer-count 2", status=1)
+    assert "there is no fast:2" in command("train --gpu-id 1 --trainer-count 2", status=1)
+    with pytest.raises(JobError, match="rushlight launch -n 2"):
+        Trainer(Toy, use_gpu=True, trainer_count=2).train()
     with empty_registry():
         assert "no GPU" in command("train --use-gpu", status=1)
+
+
+@pytest.mark.usefixtures("two_gpus")
+def test_a_count_of_gpus_is_one_of_processes(command, monkeypatch):
+    started = []
+    monkeypatch.setattr(Launch, "_start", lambda _, trainers: started.append(trainers) or 7)
+    command("train --use-gpu --trainer-count 2", status=7)
+    assert started == [2]
+    command("train --trainer-count 2 --save-dir run --num-passes 1")
+    assert "on fast:0" in command("train --use-gpu --save-dir run --resume --num-passes 2")
+    assert "loss" in command("test --use-gpu --trainer-count 2 --save-dir run")
 
 
 @pytest.mark.parametrize("capture", [False, True])

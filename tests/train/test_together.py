@@ -1,12 +1,15 @@
 """The trainer under `rushlight launch`."""
 
+import json
+import os
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rushlight as rl
-from support.launching import passed
+from support.launching import RANKS, passed
 from tests.train.conftest import TOY
 from tests.train.runs_on_disk import bits, checkpoints, weights
 
@@ -60,3 +63,26 @@ def test_each_worker_s_own_randomness_and_statistics_are_resumed(command):
         Path("run", name).rename(f"aside-{name}")
     together("", TOY, "--save-dir run --resume --test-period 1 --statistics-period 2")
     assert bits() == unbroken
+
+
+def test_unusual_jobs_end_as_in_one_process_or_are_refused():
+    passed("-n", 2, "run", script := RANKS / "unusual_jobs.py")
+    jobs = runpy.run_path(script)
+    first, second = (json.loads(Path(f"{rank}.json").read_text()) for rank in range(2))
+    assert first == second
+    for job in jobs["SOUND"]:
+        assert first[job.__name__] == pytest.approx(jobs["ending"](job), abs=1e-5), job
+    for job, reason in jobs["REFUSED"].items():
+        assert reason in first[job.__name__]
+
+
+def test_train_starts_a_trainer_for_each_gpu(command, monkeypatch):
+    for folder in Path(__file__).parents[1:3]:
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    flags = "--config-args norm=false,dropout=0,samples=40 --num-passes 1"
+    command(f"train {flags} --batch-size 16 --save-dir alone")
+    flags += " --batch-size 8 --save-dir run --gpu-id 1 --trainer-count 2"
+    passed(Path(__file__).with_name("gpu_job.py"), *flags.split(), command="train")
+    assert sorted(map(str, Path().glob("fast*"))) == ["fast:1 of 0", "fast:2 of 1"]
+    for name, values in weights().items():
+        np.testing.assert_allclose(values, weights("alone")[name], atol=1e-5)

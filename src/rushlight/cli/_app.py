@@ -1,11 +1,13 @@
 """The root of the command line, where every refusal becomes one line."""
 
+import functools
 import sys
 from collections.abc import Sequence
 
 import typer
 
 from rushlight.cli import _dashboard, _flags, _info, _jobs, _launch, _run
+from rushlight.train._errors import ReplicasError
 
 app = typer.Typer(
     help="Rushlight: deep learning with PyTorch's API, compiled at run time.",
@@ -34,6 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if message := " ".join(error.format_message().splitlines()):
             print(f"rushlight: error: {message}", file=sys.stderr)
         return error.exit_code
+    except ReplicasError as wanted:
+        words = sys.argv[1:] if arguments is None else arguments
+        status = functools.partial(main, ["launch", "-n", str(wanted.count), *words])
     if callable(status):  # a user's program, which Typer's handling of errors must not reach
         status = status()
     return status if isinstance(status, int) else 0

@@ -10,14 +10,14 @@ from pathlib import Path
 import typer
 
 from rushlight.io import FormatError
-from rushlight.train._errors import JobError
+from rushlight.train._errors import JobError, ReplicasError
 
 
 @contextmanager
 def explained(job: str, *, in_full: bool) -> Iterator[None]:
     try:
         yield
-    except (BrokenPipeError, typer.TyperException):
+    except (BrokenPipeError, ReplicasError, typer.TyperException):
         raise
     except Exception as error:
         if in_full:

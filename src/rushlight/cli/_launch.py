@@ -32,7 +32,7 @@ def launch(
     ports_num_for_sparse: Annotated[int, _count("Servers for sparse embedding tables.")] = 0,
     async_count: Annotated[int, _count("Greatest staleness in steps; 0 is synchronous.")] = 0,
     log_period_server: Annotated[
-        int, _count("Updates between a server's lines.", least=1, most=10**9)
+        int, _count("Updates between a server's lines; 0 for none.", most=10**9)
     ] = 500,
     loadsave_parameters_in_pserver: Annotated[
         bool,

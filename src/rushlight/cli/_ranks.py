@@ -10,10 +10,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from rushlight.backends import registry
 from rushlight.cli._app import main
 from rushlight.distributed._launching import mpiexec, rank
 from rushlight.distributed._launching.mpiexec import LaunchError, Network
 from rushlight.distributed._plan import Plan, launcher_rank, launcher_size
+from rushlight.settings import settings
+from rushlight.train._signals import heeded
 
 
 @dataclasses.dataclass
@@ -68,7 +71,7 @@ class Launch:
         }
         signals: list[int] = []
         with ExitStack() as stack:
-            for each in (signal.SIGINT, signal.SIGTERM):
+            for each in heeded():
                 before = signal.signal(each, lambda number, _: signals.append(number))
                 stack.callback(signal.signal, each, before)
             variables |= self._serve_data(stack)
@@ -91,9 +94,12 @@ class Launch:
         return self.command[0] == "train"
 
     def _one_for_each_device(self) -> int:
-        flags = self.flags
-        is_gpu = flags.get("use_gpu") or not str(flags.get("device", "cpu")).startswith("cpu")
-        return int(flags.get("trainer_count", 1)) if is_gpu else 1
+        if "trainer_count" not in (flags := self.flags):
+            return 1
+        name = flags.get("device", settings.default_device)
+        name = registry.best() if name == registry.AUTO else name
+        is_gpu = flags.get("use_gpu") or "gpu_id" in flags or not name.startswith("cpu")
+        return int(flags["trainer_count"]) if is_gpu else 1
 
     def _with_folder(self) -> list[str]:
         """All ranks and all restarts must agree on it."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from rushlight.autograd import is_grad_enabled
+from rushlight.distributed._arrivals import Trigger
 from rushlight.distributed._process_groups import ProcessGroup, resolved
 from rushlight.distributed._reducer import BUCKET_BYTES, Reducer
 from rushlight.engine.flush import synchronize
@@ -69,7 +69,7 @@ class DistributedDataParallel(Module):
             )
         size = BUCKET_BYTES if bucket_cap_mb is None else int(bucket_cap_mb * 2**20)
         self._reducer = Reducer(parameters, ranks, size, sparse_parameters(module))
-        self._trigger = _Trigger(self._reducer, parameters)
+        self._trigger = Trigger(self._reducer.reduce, parameters)
         if init_sync:
             self._reducer.broadcast(shared)
 
@@ -101,27 +101,3 @@ class DistributedDataParallel(Module):
 def sparse_parameters(module: Module) -> list[Tensor]:
     tables = (each for each in module.modules() if isinstance(each, Embedding | EmbeddingBag))
     return [each.weight for each in tables if each.sparse]
-
-
-class _Trigger:
-    """Reduces once in each backward pass that reaches a parameter, for as long as it lives.
-
-    All gradients have been accumulated when the first hook that follows accumulation is called.
-    """
-
-    def __init__(self, reducer: Reducer, parameters: Sequence[Tensor]) -> None:
-        self.is_on = self._is_due = False
-        self._reducer, own = reducer, weakref.proxy(self)
-        for each in (each for each in parameters if each.requires_grad):
-            arrival = each.register_hook(lambda _: own._arrive())
-            accumulation = each.register_post_accumulate_grad_hook(lambda _: own._reduce())
-            for handle in (arrival, accumulation):
-                weakref.finalize(self, handle.remove)
-
-    def _arrive(self) -> None:
-        self._is_due = self.is_on
-
-    def _reduce(self) -> None:
-        if self._is_due:
-            self._is_due = False
-            self._reducer.reduce()

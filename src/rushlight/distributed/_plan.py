@@ -57,9 +57,12 @@ def launched() -> bool:
 
 
 def launcher_rank() -> int | None:
-    # A batch script has SLURM_PROCID too, and is no rank.
-    is_step = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
-    return _first_of(*_RANKS, *(["SLURM_PROCID"] if is_step else []))
+    return _first_of(*_RANKS, *(["SLURM_PROCID"] if is_slurm_step() else []))
+
+
+def is_slurm_step() -> bool:
+    """Whether srun has started several tasks. A batch script has SLURM_PROCID too."""
+    return os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
 
 
 def launcher_size() -> int | None:

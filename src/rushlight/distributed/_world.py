@@ -17,12 +17,14 @@ from rushlight.distributed._plan import (
     Plan,
     Role,
     describe,
+    is_slurm_step,
     launched,
     launcher_rank,
     launcher_size,
 )
 from rushlight.distributed._requests import Request, progress
 from rushlight.distributed._watch import RankFailure, Watch, abandon
+from rushlight.settings import settings
 
 __all__ = [
     "Group",
@@ -97,6 +99,15 @@ def leave_without_waiting(status: int) -> None:
     _status = status
 
 
+def share_of_cores(local_trainers: int) -> int:
+    """A trainer's threads. Servers mostly sleep, so the trainers share out all the cores."""
+    from rushlight.backends.cpu.cores import usable_cores
+
+    if (granted := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal() and is_slurm_step():
+        return max(1, min(usable_cores(), int(granted)))
+    return max(1, usable_cores() // local_trainers)
+
+
 def _joined(plan: Plan) -> World:
     guard = threading.Timer(
         plan.timeout,
@@ -125,6 +136,8 @@ def _joined(plan: Plan) -> World:
     finally:
         guard.cancel()
     atexit.register(_leave, progress.watch, os.getpid())
+    local_trainers = machines[: roles.count("trainer")].count(machines[everyone.rank])
+    settings.threads = settings.threads or (share_of_cores(local_trainers) if trainers else 1)
     return World(everyone, trainers, plan, machines)
 
 

@@ -88,21 +88,29 @@ def _shared_out(given: Any, options: Options, team: Team) -> Any:
     is_stream = isinstance(whole.dataset, IterableDataset)
     if (team.size == 1 and (is_own or is_stream)) or isinstance(whole.sampler, DistributedSampler):
         return whole
-    is_plain = type(whole.sampler) in (RandomSampler, SequentialSampler)
-    if is_stream or not is_plain or whole.batch_size is None:
+    if is_stream or not _takes_each_once(whole.sampler) or whole.batch_size is None:
         raise JobError(
             "several workers need training data that is a dataset with a length, a DataLoader "
             "with a batch_size and no sampler, or one with a DistributedSampler"
         )
     shuffles = type(whole.sampler) is RandomSampler if is_own else not options.prev_batch_state
     seed, place = options.seed if shuffles else None, (team.rank, team.size)
+    # A loader that was made with the source's batch size has that of all workers together.
+    is_joint = whole.batch_size == options.batch_size * team.size
+    size = options.batch_size if is_joint else whole.batch_size
     return DataLoader(
         whole.dataset,
-        batch_sampler=Order(len(whole.dataset), whole.batch_size, seed, *place, whole.drop_last),
+        batch_sampler=Order(len(whole.dataset), size, seed, *place, whole.drop_last),
         num_workers=whole.num_workers,
         collate_fn=whole.collate_fn,
         worker_init_fn=whole.worker_init_fn,
     )
+
+
+def _takes_each_once(sampler: Any) -> bool:
+    if type(sampler) is RandomSampler:
+        return not sampler.replacement and sampler.num_samples == len(sampler.data_source)
+    return type(sampler) is SequentialSampler
 
 
 def samples_in(batch: Any) -> int:

@@ -9,34 +9,51 @@ from functools import partial
 from typing import Any
 
 from rushlight import accelerator, trees
+from rushlight.backends import registry
+from rushlight.distributed._plan import launched
 from rushlight.errors import suggestion
 from rushlight.nn import Module
 from rushlight.settings import settings
 from rushlight.tensor import Tensor, placing
-from rushlight.train._errors import JobError
+from rushlight.train._errors import JobError, ReplicasError
 from rushlight.train._options import Options
 from rushlight.train._team import Team
 
 
 def chosen(options: Options, team: Team) -> placing.device:
-    name = options.device
+    """A machine's trainers take its GPUs in turn, unless `--device` names one for them all."""
+    first = _named(options)
+    if first.type == "cpu" or team.world is None:
+        return _opened(str(first))
+    machines = team.world.machines[: team.size]
+    local, place = (each.count(team.world.machine) for each in (machines, machines[: team.rank]))
+    count = options.trainer_count
+    if count is None and options.device and ":" in options.device:
+        return _opened(str(first))
+    wanted = [f"{first.type}:{(first.index or 0) + n}" for n in range(count or local)]
+    if len(wanted) > 1 and wanted[-1] not in registry.entry(first.type).devices():
+        _opened(wanted[0])  # for its reason, if none works
+        raise JobError(f"{len(wanted)} trainers need a GPU each, and there is no {wanted[-1]}")
+    if len(wanted) != local and not launched():
+        raise ReplicasError(len(wanted))
+    if len(wanted) != local:
+        raise JobError(f"--trainer-count is {count}, but {team.world.machine} was given {local}")
+    return _opened(wanted[place])
+
+
+def _named(options: Options) -> placing.device:
     if options.use_gpu or options.gpu_id is not None:
-        if name is not None:
+        if options.device is not None:
             raise JobError("--device names the device already; leave out --use-gpu and --gpu-id")
         if (kind := accelerator.current_accelerator()) is None:
             raise JobError("--use-gpu: no GPU works here; `rushlight info` says why")
-        name = f"{kind}:{(options.gpu_id or 0) + _place_on_machine(team)}"
-    device = _opened(name)
-    if device.type != "cpu" and (count := options.trainer_count or 1) > 1 and team.size == 1:
-        raise JobError(
-            f"--trainer-count: for a replica on each of several GPUs, run `rushlight launch -n "
-            f"{count} train ... --use-gpu`"
-        )
-    return device
-
-
-def _place_on_machine(team: Team) -> int:
-    return team.world.machines[: team.rank].count(team.world.machine) if team.world else 0
+        return placing.device(kind.type, options.gpu_id or 0)
+    if options.device is None:
+        return _opened(None)
+    try:
+        return placing.device(options.device)
+    except RuntimeError as error:
+        raise JobError(str(error)) from None
 
 
 def _opened(name: str | None) -> placing.device:
@@ -46,9 +63,10 @@ def _opened(name: str | None) -> placing.device:
         raise JobError(str(error)) from None
 
 
-def configured(options: Options) -> AbstractContextManager[None]:
+def configured(options: Options, device: placing.device) -> AbstractContextManager[None]:
     """The settings for a command. Data is loaded on the CPU, wherever the model is."""
-    given = {"threads": options.trainer_count, "parallel_from": options.enable_parallel_vector}
+    threads = options.trainer_count if device.type == "cpu" else None
+    given = {"threads": threads, "parallel_from": options.enable_parallel_vector}
     return settings.override(default_device="cpu", **{k: v for k, v in given.items() if v})
 
 

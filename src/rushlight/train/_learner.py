@@ -100,6 +100,7 @@ class Learner:
     def learn(self, group: Sequence[Any], *, plainly: bool = False) -> list[tuple[Metrics, int]]:
         progress = self.progress
         self.rates.before(self.place)
+        self.stepper.updates.begin(progress.steps + 1)
         joint = [self._joint_size(x, n) for n, x in enumerate(group, progress.batches)]
         # A worker that no sample is left for goes through the motions, and counts for nothing.
         weights = [

@@ -236,7 +236,7 @@ class Loop:
 
     def _save(self) -> None:
         self._require_sound()
-        self._run.flush()  # or a resumed run would have a gap in its records
+        self._courier.flush()  # or a resumed run would have a gap in its records
         progress = self._learner.progress
         self._saver.save(_folder.name_for(progress.passes, progress.undone + progress.batches))
 

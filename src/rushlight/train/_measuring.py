@@ -16,6 +16,7 @@ from rushlight.train._errors import JobError
 from rushlight.train._job import Job
 from rushlight.train._setup import Setup
 from rushlight.train._team import Team
+from rushlight.utils.data import DistributedSampler, _randomness
 
 Metrics = Mapping[str, float]
 
@@ -77,8 +78,11 @@ class Carried:
 def evaluate(setup: Setup, batches: Any) -> Metrics:
     """The workers take turns at the batches, unless each follows on from the last."""
     means, carried, team = Means(), Carried(), setup.team
-    turns = 1 if setup.options.prev_batch_state else team.size
+    is_shared_out = isinstance(getattr(batches, "sampler", None), DistributedSampler)
+    turns = 1 if setup.options.prev_batch_state or is_shared_out else team.size
     with setup.evaluating() as model, _leaders_buffers(model, team):
+        if team.size > 1:  # or a loader that shuffles would give each its own batches
+            _randomness.restore_globals(team.leaders(_randomness.global_states()))
         for batch in itertools.islice(batches, team.rank % turns, None, turns):
             with setup.carrying(carried.before(batch)) as carried.states:
                 results = checked(setup.job.forward(model, setup.placed(batch)))

@@ -201,7 +201,7 @@ class Options:
     parallel_nn: bool = _flag(False, _switch, "", "run", _ALL,
         "Put each layer on the device that the job's layer_devices gives it.")
     trainer_count: int | None = _flag(None, _whole(1, 1024), "N", "habit", _ALL,
-        "Threads on the CPU. By default, one for each core.")
+        "Threads on the CPU, by default one for each core. On GPUs, replicas, each with a device.")
     enable_parallel_vector: int | None = _flag(None, _whole(1), "N", "habit", _ALL,
         "The least number of elements at which an elementwise kernel is split across threads.")
     num_workers: int = _flag(0, _whole(0, 256), "N", "run", _BATCHED,

@@ -21,8 +21,9 @@ def settled(
     flags = origin.state.get("flags", {}) if origin else {}
     names = [name for name, flag in FLAGS.items() if flag.scope in scopes]
     old = _options.checked({k: v for k, v in flags.items() if k in names})
-    if not given.keys().isdisjoint(_DEVICE_FLAGS):
-        old = {name: each for name, each in old.items() if name not in _DEVICE_FLAGS}
+    if any(given[name] != old.get(name) for name in _DEVICE_FLAGS if name in given):
+        # On the CPU the count is of threads, and on GPUs of processes.
+        old = {k: v for k, v in old.items() if k not in (*_DEVICE_FLAGS, "trainer_count")}
     layers = _options.checked(found.job.defaults), old, given
     arguments = {k: v for each in layers for k, v in each.get("config_args", {}).items()}
     return Options(**{**layers[0], **old, **given, "config_args": arguments})

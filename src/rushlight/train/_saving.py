@@ -35,6 +35,7 @@ class Saver:
         if self._team.leads and name != BEST:
             folder.prune(self._learner.setup.options.keep_checkpoints)
             self._copy = None
+        self._team.meet()  # a step would wait for a slow disk only until the timeout
 
     def refresh(self) -> None:
         """Called between steps."""

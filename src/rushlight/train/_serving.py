@@ -17,10 +17,12 @@ def serve_and_record(world: World, report: Report) -> None:
         report(f"Server {world.all.rank}: {status}")
         figures = {
             "updates_per_second": status.updates_per_second,
+            "peer_waiting_share": status.waiting_share,
             "staleness": status.mean_staleness,
             "bytes_per_update": status.received + status.sent,
         }
-        courier.run.log(status.updates, figures, "progress")
+        courier.run.log(status.step, figures, "progress")
+        courier.run.flush()
         courier.carry()
 
     with Interruption():  # the trainers decide when to stop

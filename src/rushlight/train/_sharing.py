@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from rushlight.nn import Embedding, EmbeddingBag, Module
+from rushlight.autograd.hooks import add_hook
+from rushlight.distributed._arrivals import Averager
+from rushlight.distributed._parallel import sparse_parameters
+from rushlight.distributed._reducer import Reducer
+from rushlight.nn import Module
 from rushlight.nn.parameter import is_lazy
 from rushlight.nn.utils import clip_grad_norm_, clip_grad_value_
-from rushlight.optim import Optimizer
+from rushlight.optim import LBFGS, Optimizer
 from rushlight.tensor import Tensor
 from rushlight.train._checkpoint import Checkpoint
 from rushlight.train._errors import JobError
@@ -32,10 +37,10 @@ def _members(optimizer: Optimizer) -> list[Tensor]:
     return [each for group in optimizer.param_groups for each in group["params"]]
 
 
-def sparse_tables(model: Module) -> list[Tensor]:
-    return [
-        x.weight for x in model.modules() if isinstance(x, Embedding | EmbeddingBag) and x.sparse
-    ]
+def _closure_in(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Callable[[], Any] | None:
+    """Among the arguments that a step's hook is given."""
+    given = kwargs.get("closure", args[1] if len(args) > 1 else None)
+    return given if callable(given) else None
 
 
 class Local:
@@ -46,35 +51,61 @@ class Local:
     staleness = 0
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._weight = setup, 1.0
+        self._setup, self._averagers = setup, list[Averager]()
         self.optimizers = _made(setup, setup.model)
         for each in self.optimizers:
             if setup.team.size > 1:
                 self._average(each)
             if setup.options.clip_norm or setup.options.clip_value:
-                each.register_step_pre_hook(self._clip)
+                each.register_step_pre_hook(self._before_step)
 
     def _average(self, optimizer: Optimizer) -> None:
-        from rushlight.distributed._reducer import Reducer
-
-        members = _members(optimizer)
-        trained = [each for each in members if each.requires_grad]
-        tables = set(map(id, sparse_tables(self._setup.model)))
-        sparse = [each for each in trained if id(each) in tables]
-        reducer = Reducer(trained, self._setup.team.group, sparse=sparse)
+        if isinstance(optimizer, LBFGS):
+            raise JobError("LBFGS decides from a loss that differs between workers; use one worker")
+        setup, members = self._setup, _members(optimizer)
+        reducer = Reducer(members, setup.team.group, sparse=sparse_parameters(setup.model))
         reducer.broadcast(members)
-        optimizer.register_step_pre_hook(lambda *_: reducer.reduce(self._weight))
+        self._averagers.append(averager := Averager(reducer, members, at_once=setup.has_own_step))
 
-    def _clip(self, optimizer: Optimizer, *_: object) -> None:
+        def settle(_: Optimizer, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
+            if [*map(id, _members(optimizer))] != [*map(id, members)]:
+                raise JobError("with several workers, an optimizer cannot change its parameters")
+            if _closure_in(args, kwargs) is None:
+                averager.settle()
+
+        # The job's own hooks see the joined gradient too.
+        add_hook(optimizer._observers.before_step, settle, prepend=True)
+
+    def _before_step(self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: Any) -> Any:
+        if (closure := _closure_in(args, kwargs)) is None:
+            return self._clip(optimizer)
+
+        def clipping() -> Any:
+            loss = closure()
+            self._clip(optimizer)
+            return loss
+
+        if "closure" in kwargs:
+            return args, {**kwargs, "closure": clipping}
+        return (optimizer, clipping, *args[2:]), kwargs
+
+    def _clip(self, optimizer: Optimizer) -> None:
         options = self._setup.options
         if options.clip_value:
             clip_grad_value_(_members(optimizer), options.clip_value)
         if options.clip_norm:
             clip_grad_norm_(_members(optimizer), options.clip_norm)
 
-    def weigh(self, weight: float) -> None:
-        """How much this worker's gradients count for in the next update."""
-        self._weight = weight
+    def begin(self, step: int) -> None:
+        """Steps are counted from 1, through all resumes."""
+
+    @contextmanager
+    def weighing(self, weight: float) -> Iterator[None]:
+        """Goes around a step, in which this worker's gradients count for so much."""
+        with ExitStack() as stack:
+            for each in self._averagers:
+                stack.enter_context(each.weighing(weight))
+            yield
 
     def catch_up(self) -> None:
         """Have the weights that all steps so far have led to."""
@@ -121,8 +152,13 @@ class Served(Local):
     def staleness(self) -> int:  # type: ignore[override]
         return self._remote.staleness
 
-    def weigh(self, weight: float) -> None:
+    def begin(self, step: int) -> None:
+        self._remote.step = step
+
+    @contextmanager
+    def weighing(self, weight: float) -> Iterator[None]:
         self._remote.weight = weight
+        yield
 
     def catch_up(self) -> None:
         self._remote.synchronize()

@@ -9,6 +9,12 @@ from types import FrameType
 from typing import Any
 
 
+def heeded() -> list[signal.Signals]:
+    hang_up = getattr(signal, "SIGHUP", None)  # which `nohup` has us ignore
+    is_heeded = hang_up is not None and signal.getsignal(hang_up) is not signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if is_heeded else [])]
+
+
 class Interruption:
     """The first SIGINT, SIGTERM or SIGHUP is only noted. A second does what it would have done."""
 
@@ -19,9 +25,7 @@ class Interruption:
 
     def __enter__(self) -> Interruption:
         if threading.current_thread() is threading.main_thread():
-            hang_up = getattr(signal, "SIGHUP", None)  # which `nohup` has us ignore
-            is_heeded = hang_up is not None and signal.getsignal(hang_up) is not signal.SIG_IGN
-            for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if is_heeded else [])):
+            for number in heeded():
                 self._handlers[number] = signal.signal(number, self._receive)
         return self
 

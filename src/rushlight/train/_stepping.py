@@ -7,15 +7,15 @@ from contextlib import nullcontext
 from typing import Any
 
 from rushlight.capture import capture
+from rushlight.distributed._parallel import sparse_parameters
 from rushlight.engine.flush import synchronize
 from rushlight.settings import settings
 from rushlight.tensor import Tensor
 from rushlight.train._carrying import States
 from rushlight.train._errors import JobError
-from rushlight.train._job import Job
 from rushlight.train._measuring import Carried, Metrics, checked
 from rushlight.train._setup import Setup
-from rushlight.train._sharing import optimizers_of, sparse_tables
+from rushlight.train._sharing import optimizers_of
 
 
 class Stepper:
@@ -23,11 +23,10 @@ class Stepper:
         self._setup, self._model, options = setup, setup.model, setup.options
         self.updates = optimizers_of(setup)
         self.optimizers = self.updates.optimizers
-        self._is_own = type(setup.job).step is not Job.step
-        if self._is_own and options.accumulate > 1:
+        if setup.has_own_step and options.accumulate > 1:
             raise JobError("--accumulate cannot divide a step that the job defines itself")
         # Servers, and the exchange of sparse gradients, read values in the middle of a step.
-        reads = setup.team.has_servers or (setup.team.size > 1 and sparse_tables(self._model))
+        reads = setup.team.has_servers or (setup.team.size > 1 and sparse_parameters(self._model))
         is_captured = options.capture and options.accumulate == 1 and not reads
         self._replay = capture(self._learn) if is_captured else None
 
@@ -64,9 +63,8 @@ class Stepper:
         is_last: bool,
     ) -> tuple[Mapping[str, Any], States]:
         job, model = self._setup.job, self._model
-        self.updates.weigh(weight)
-        with self._setup.carrying(states) as states:
-            if self._is_own:
+        with self.updates.weighing(weight), self._setup.carrying(states) as states:
+            if self._setup.has_own_step:
                 results = checked(job.step(model, self.optimizers, batch))
             else:
                 for optimizer in self.optimizers if is_first else ():

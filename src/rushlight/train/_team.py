@@ -42,6 +42,9 @@ class Team:
         sent = self._patient.broadcast_json(_plain.encode(value) if self.leads else None)
         return value if self.leads else _plain.decode(sent)
 
+    def meet(self) -> None:
+        self._patient.barrier()
+
     def greatest(self, number: int) -> int:
         return number if self.size == 1 else int(self._patient.all_reduce(np.array(number), "max"))
 

@@ -121,7 +121,7 @@ class Trainer:
     @contextmanager
     def _fresh(self) -> Iterator[Setup]:
         setup = fresh(self._found, self._given, self._display.line, Team())
-        with _devices.configured(setup.options):
+        with _devices.configured(setup.options, setup.device):
             yield setup
 
     @contextmanager
@@ -143,5 +143,5 @@ class Trainer:
         options = _remembering.settled(self._found, given, origin, "model")
         learnt, say = origin.state.get("job"), self._display.line
         setup = Setup(self._found, options, origin.weights, learnt, say, Team())
-        with _devices.configured(options):
+        with _devices.configured(options, setup.device):
             yield setup, other.get("data")

@@ -13,7 +13,7 @@ from rushlight import runs
 from rushlight.nn import Module
 from rushlight.nn.parameter import is_lazy
 from rushlight.runs._relay import RelayedRun
-from rushlight.train import _devices, _folder, _options, _recording, _remembering
+from rushlight.train import _batches, _devices, _folder, _options, _recording, _remembering
 from rushlight.train._checkpoint import Checkpoint
 from rushlight.train._display import Display, Silence
 from rushlight.train._errors import JobError
@@ -29,6 +29,11 @@ from rushlight.train._validating import Validator
 
 #: A resumed run is past these.
 _FIRST_WEIGHTS = ("init_model_path", "reinit", "load_missing_parameter_strategy")
+#: Trainers that mpiexec or srun starts may each have their own.
+_OWN_FLAGS = (
+    *("data", "test_data", "predict_file", "comment", "num_workers"),
+    *("device", "use_gpu", "gpu_id", "trainer_count"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +73,8 @@ class Training:
                 folder.refuse_if_used()
             resumed = self._latest(folder) if self._is_resumed else None
             setup = self._setup(resumed)
-            stack.enter_context(_devices.configured(setup.options))
+            stack.enter_context(_devices.configured(setup.options, setup.device))
+            _require_agreement(setup)
             learner, validator = Learner(setup), Validator(setup)
             # A mistake in the job or its data has been found by now, and has left no folder.
             if folder and not self._is_resumed:
@@ -143,3 +149,20 @@ class Training:
             comment=setup.options.comment,
             resume_step=learner.progress.steps if self._is_resumed else None,
         )
+
+
+def _require_agreement(setup: Setup) -> None:
+    """A host may have an older copy of the job or its data, or a launcher other flags for each."""
+    if setup.team.size == 1:
+        return
+    flags = _options.stored(setup.options)
+    own = {_options.spelt(name): each for name, each in flags.items() if name not in _OWN_FLAGS}
+    own["number of samples"] = _batches.length_of(setup.data.train.dataset)
+    shapes = [each._shape for each in setup.model.parameters() if not is_lazy(each)]
+    first, *others = setup.team.everyones({"job": setup.name, **own, "model's shapes": shapes})
+    for rank, theirs in enumerate(others, 1):
+        for name in (name for name in first if theirs.get(name) != first[name]):
+            raise JobError(
+                f"the trainers differ in {name}: {first[name]!r:.200} in trainer 0, and "
+                f"{theirs.get(name)!r:.200} in trainer {rank}"
+            )

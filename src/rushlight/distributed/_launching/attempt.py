@@ -71,7 +71,9 @@ class Attempt:
         while process.poll() is None:
             self._read(pipe, 0.05)
             if self._signals and deadline is None:
-                process.send_signal(self._signals[0])
+                # These are the two that keepers outlast.
+                is_interrupt = self._signals[0] == signal.SIGINT
+                process.send_signal(signal.SIGINT if is_interrupt else signal.SIGTERM)
                 deadline = time.monotonic() + self._plan.timeout
             if deadline is not None:
                 is_over = len(self._ended) == self._size and any(self._ended.values())

@@ -29,8 +29,6 @@ def run(program: Callable[[], int]) -> int:
 
 
 def _take_place() -> None:
-    from rushlight.backends.cpu.cores import usable_cores
-
     plan, rank = Plan.inherited(), launcher_rank() or 0
     trainers = plan.trainers_among(launcher_size() or 1)
     local_rank, local_size = local_place()
@@ -50,8 +48,7 @@ def _take_place() -> None:
         "ROLE_NAME": "default",
         "TORCHELASTIC_RESTART_COUNT": plan.restarts,
     }
-    # Servers mostly sleep, so the trainers share out all the cores.
-    threads = max(1, usable_cores() // local_trainers) if rank < trainers else 1
+    threads = _world.share_of_cores(local_trainers) if rank < trainers else 1
     defaults = {
         "GROUP_RANK": os.environ.get("SLURM_NODEID", rank % nodes),
         "MASTER_ADDR": "127.0.0.1",

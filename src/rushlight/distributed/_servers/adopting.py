@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rushlight.autograd import enable_grad
+from rushlight.distributed._arrivals import Witness
 from rushlight.distributed._servers.served import members
 from rushlight.distributed._servers.store import OPTIMIZERS
 from rushlight.optim import Optimizer, _fused, _stepping
@@ -37,39 +38,31 @@ class Adopted:
 
     def __init__(self, optimizer: Optimizer, update: Callable[[], None], *, is_alone: bool) -> None:
         self.optimizer, self._is_open = optimizer, False
-        self._update, self._is_alone = update, is_alone
-        self._groups = self._membership()
-        self._before_hooks: list[Any] = []
+        self._update, self._groups = update, self._membership()
+        self._witness = Witness([] if is_alone else members(optimizer))
         self._hooked = _stepping.as_step(lambda _, closure: self._run(closure), replayable=False)
         vars(optimizer)["step"] = self._step
         optimizer.register_state_dict_pre_hook(self._refuse_state, prepend=True)
         optimizer.register_load_state_dict_pre_hook(self._refuse_state, prepend=True)
 
     def _step(self, closure: Callable[[], Any] | None = None) -> Any:
-        self._before_hooks = self._gradients()
         return self._hooked(self.optimizer, closure)
 
     def _run(self, closure: Callable[[], Any] | None) -> Any:
-        pairs = zip(self._before_hooks, self._gradients(), strict=False)
-        has_changed, self._before_hooks = any(old is not new for old, new in pairs), []
-        if has_changed and not self._is_alone:
-            raise NotImplementedError(
-                "a hook before the optimizer's step has changed a gradient, but with parameter "
-                "servers it sees only one trainer's; to clip, use --clip-norm or --clip-value"
-            )
         if self._membership() != self._groups:
             raise NotImplementedError("an optimizer on parameter servers cannot change its groups")
         loss = None if closure is None else enable_grad()(closure)()
+        if self._witness.has_seen_change():
+            raise NotImplementedError(
+                "a gradient was set or changed outside backward, but with parameter servers a "
+                "trainer sees only its own part of it; clip with --clip-norm or --clip-value, or "
+                "run without servers"
+            )
         self._update()
         return loss
 
     def _membership(self) -> list[list[int]]:
         return [[*map(id, group["params"])] for group in self.optimizer.param_groups]
-
-    def _gradients(self) -> list[Any]:
-        """Values are immutable, so a gradient that changes has another."""
-        grads = [each.grad for each in members(self.optimizer)]
-        return [None if each is None else each._holder._storage.value for each in grads]
 
     def step_without(self, served: Sequence[Tensor]) -> None:
         """The optimizer's own arithmetic, on its other parameters. It is part of the same step."""

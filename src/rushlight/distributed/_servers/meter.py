@@ -10,6 +10,8 @@ from rushlight.distributed._servers.messages import Channel
 
 
 class Status(NamedTuple):
+    #: What trainer 0 calls the latest step.
+    step: int
     #: All that it has made. The other figures cover those since its last report.
     updates: int
     updates_per_second: float
@@ -18,7 +20,7 @@ class Status(NamedTuple):
     sent: float
     mean_staleness: float
     most_staleness: int
-    waiting_seconds: float
+    waiting_share: float
 
     def __str__(self) -> str:
         return (
@@ -46,10 +48,10 @@ class Meter:
         self.updates += 1
         self._staleness += staleness
 
-    def read(self) -> Status:
+    def read(self, step: int) -> Status:
         pairs, staleness = zip(self._readings(), self._start, strict=True), self._staleness
         updates, seconds, received, sent, waiting = (now - then for now, then in pairs)
         self.restart()
         rates = updates / seconds, received / updates, sent / updates
         mean = sum(staleness) / len(staleness)
-        return Status(self.updates, *rates, mean, max(staleness), waiting)
+        return Status(step, self.updates, *rates, mean, max(staleness), waiting / seconds)

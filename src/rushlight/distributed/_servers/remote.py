@@ -45,6 +45,8 @@ class Remote:
 
     #: This trainer's share of the joined batch, in any unit.
     weight: float = 1
+    #: The number of the step under way, for the servers' reports.
+    step = 0
     #: Limits on the joined gradient of each optimizer's parameters.
     clip_norm: float | None = None
     clip_value: float | None = None
@@ -164,7 +166,7 @@ class Remote:
             groups = [adopting.options_of(group, optimizer) for group in optimizer.param_groups]
             head |= {"groups": _plain.encode(groups), "servers": sorted(arrays)}
             head |= {"clip_value": self.clip_value, "clip_norm": self.clip_norm}
-            head |= {"local_squares": local_squares}
+            head |= {"local_squares": local_squares, "step": self.step}
         replies = self._exchange({rank: command("push", x, **head) for rank, x in arrays.items()})
         return float(dict(replies[0].head["norms"]).get(i, math.nan))
 

@@ -17,6 +17,7 @@ import numpy as np
 from rushlight import dtypes
 from rushlight.distributed._requests import progress
 from rushlight.distributed._servers import gradients, shards
+from rushlight.distributed._servers.foresight import Foresight
 from rushlight.distributed._servers.gradients import Gradient
 from rushlight.distributed._servers.messages import HARMLESS, NORM, REPLY, REQUEST, Channel, Message
 from rushlight.distributed._servers.meter import Meter, Status
@@ -47,7 +48,7 @@ class _Trainer:
         self.saw: Counter[int] = Counter()
         #: The updates that must be made before it is answered, if it is waiting.
         self.awaits: Counter[int] | None = None
-        #: The dense parameters that have changed since it had them.
+        #: The dense parameters whose values here are not those that it has.
         self.outdated: set[str] = set()
 
 
@@ -58,6 +59,7 @@ class _Server:
         self._meter = Meter(self._channel)
         self._trainers = [_Trainer(rank) for rank in world.trainer_ranks]
         self._store = Store({}, [])
+        self._foresight = Foresight(self._store)
         self._applied: Counter[int] = Counter()
         #: For each optimizer, the norm of its last gradient, if that was clipped.
         self._norms: dict[int, float] = {}
@@ -124,6 +126,7 @@ class _Server:
                 store.load()
             case {"do": "install", "singles": singles}:
                 store.install(_plain.decode(singles))
+                self._foresight = Foresight(store)
                 self._outdate(store.parts)
                 self._meter.restart()
             case head:
@@ -153,12 +156,14 @@ class _Server:
                 raise progress.blame(rank, "steps its optimizers in another order than trainer 0")
         with np.errstate(all="ignore"):
             found = self._clipped(self._joined(messages), head)
-        self._store.update(head["optimizer"], _plain.decode(head["groups"]), found)
-        self._applied[head["optimizer"]] += 1
+        i, groups, plan = head["optimizer"], _plain.decode(head["groups"]), self._world.plan
+        with self._foresight.watching(i, groups, found if plan.async_count else ()):
+            self._store.update(i, groups, found)
+        self._applied[i] += 1
         self._outdate(found)
         self._meter.count([each.staleness for each in pushes])
-        if (period := self._world.plan.log_period_server) and self._meter.updates % period == 0:
-            self._report(self._meter.read())
+        if plan.log_period_server and self._meter.updates % plan.log_period_server == 0:
+            self._report(self._meter.read(head["step"]))
 
     def _joined(self, messages: Sequence[Message]) -> dict[str, Gradient]:
         total, found = sum(each.head["weight"] for each in messages), {}
@@ -196,10 +201,9 @@ class _Server:
         for trainer in self._trainers:
             if trainer.awaits is None or trainer.awaits - self._applied:
                 continue
-            head = {
-                "staleness": max((trainer.pushed - self._applied).values(), default=0),
-                "norms": [*self._norms.items()],
-            }
+            leads = trainer.pushed - self._applied
+            head = {"staleness": max(leads.values(), default=0), "norms": [*self._norms.items()]}
             weights = {key: dispatch.peek(self._store.weights[key]) for key in trainer.outdated}
-            self._channel.send(Message(head, weights), trainer.rank, REPLY)
-            trainer.awaits, trainer.saw, trainer.outdated = None, self._applied.copy(), set()
+            foreseen = self._foresight.ahead(leads)
+            self._channel.send(Message(head, weights | foreseen), trainer.rank, REPLY)
+            trainer.awaits, trainer.saw, trainer.outdated = None, self._applied.copy(), {*foreseen}
