@@ -10,6 +10,7 @@ import pytest
 import rushlight as rl
 from benchmarks import browsing
 from rushlight import nn, runs
+from rushlight.runs._relay import RelayedRun, adopt
 from support import broken_runs, devices
 from support.broken_runs import FORMULA, MARKUP
 
@@ -60,8 +61,13 @@ def _marked_up(folder):
 def _with_a_second_machine(folder):
     with runs.Run(folder) as run:
         run.log(1, {"loss": 1.0})
+        run.log(1, {"peer_waiting_share": 0.5, "staleness": 0}, "progress")
+        with RelayedRun(2) as server:
+            server.log(1, {"updates_per_second": 40, "staleness": 1.5}, "progress")
+        adopt(run, server.take())
     with runs.Run(other := folder / ".other") as run:
         run.log(1, {"loss": 7.0})
+        run.log(1, {"peer_waiting_share": 0.25, "staleness": 3}, "progress")
     with closing(sqlite3.connect(folder / "run.db")) as db, db:
         db.execute("ATTACH ? AS other", [str(other / "run.db")])
         db.execute("INSERT INTO workers SELECT 1, 'far', about FROM other.workers")

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.browsing import ask, serving
-from rushlight.dashboard import _catalog
+from rushlight.dashboard import _catalog, _plotly
 from rushlight.dashboard._access import Access
 from rushlight.dashboard._catalog import Catalog
 from rushlight.io._formulas import restored
@@ -203,5 +203,20 @@ def test_a_search_that_was_cut_short_says_so(root, monkeypatch, limit):
 def test_plotly_is_sent_once(address):
     first = ask(address, "/static/plotly.js")
     assert b"Copyright" in first.body[:200]
+    assert len(first.body) < len(_plotly.whole()) / 3
     again = ask(address, "/static/plotly.js", headers={"If-None-Match": first.headers["ETag"]})
     assert (again.status, again.body) == (304, b"")
+
+
+def test_plotly_keeps_the_modules_that_lines_call_or_else_all():
+    kinds = ",".join(["bar()"] * 40)
+    head, tail = "var P=(()=>{var M=x=>x;", "return main();})();"
+    used = "var a=M(()=>{});var z,es=E(()=>{});var core=M(()=>{[...es()]});"
+    script = (
+        f"{head}var bar=M(()=>{{a()}});{used}var main=M(()=>{{core().register([{kinds}])}});{tail}"
+    )
+    cut = _plotly.for_lines(script.encode()).decode()
+    assert cut.endswith(f"\n{head}{used}var main=M(()=>{{core().register([])}});{tail}")
+    for word in ("register", "return", "var main"):
+        other = script.replace(word, "else").encode()
+        assert _plotly.for_lines(other) == other

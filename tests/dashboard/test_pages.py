@@ -123,7 +123,7 @@ def test_the_model_shows_real_connections_and_follows_the_keyboard(page, address
 
 def test_the_system_is_shown_for_each_machine(page, address):
     visit(page, address, "system", run="pair")
-    assert 0 < plotted(page, "Host memory")[1]["y"][-1] < 100
+    assert 0 < plotted(page, "Host memory")[-1]["y"][-1] < 100
     expect(page.locator(".facts").first).to_contain_text("MiB at most")
     expect(page.locator(".facts").last).to_contain_text("Default dtypefloat32")
     page.get_by_label("Machine", exact=True).select_option("far")
@@ -131,6 +131,27 @@ def test_the_system_is_shown_for_each_machine(page, address):
     turn_to(page, "overview")
     assert plotted(page, "loss")[0]["y"] == [7]
     page.locator("[data-key=worker]").select_option("0")
+    assert plotted(page, "loss")[0]["y"] == [1]
+
+
+def test_waiting_and_staleness_are_shown_for_the_workers_of_all_machines(page, address):
+    visit(page, address, "system", run="pair")
+    expected = {
+        "Time spent waiting for others": {"Worker 0": [50], "Worker 1": [25]},
+        "Staleness": {"Worker 0": [0], "Worker 1": [3], "Server 2": [1.5]},
+        "Updates a second": {"Server 2": [40]},
+    }
+    for title, lines in expected.items():
+        labels = chart(page, title).locator(".legend span:not(.swatch)").all_inner_texts()
+        assert dict(zip(labels, (x["y"] for x in plotted(page, title)), strict=True)) == lines
+    page.locator("[data-key=run]").select_option("conv")
+    settle(page)
+    expect(page.get_by_text("All workers")).to_have_count(0)
+
+
+def test_plotly_is_fetched_whole_if_the_cut_script_does_not_start(page, address):
+    page.route("**/plotly.js", lambda route: route.fulfill(content_type="text/javascript"))
+    visit(page, address, "overview", run="pair")
     assert plotted(page, "loss")[0]["y"] == [1]
 
 

@@ -64,7 +64,8 @@ def application(root: Path, door: Door) -> web.Application:
         for each in STATIC.rglob("*")
         if each.suffix in _TYPES
     }
-    routes["/static/plotly.js"] = _fixed(_plotly.script(), ".js")
+    routes["/static/plotly-whole.js"] = _fixed(plotly := _plotly.whole(), ".js")
+    routes["/static/plotly.js"] = _fixed(_plotly.for_lines(plotly), ".js")
     routes["/api/runs"] = _answering(api.listing)
     for each in (
         api.run,
@@ -93,8 +94,9 @@ def _start_of(page: str) -> bytes:
             ]
     names = [each.relative_to(STATIC).as_posix() for each in modules]
     links = [f'<link rel="modulepreload" href="static/{name}">' for name in names]
+    links.insert(0, '<link rel="preload" as="fetch" href="api/runs?" crossorigin>')
     if "plot.js" in names:
-        links.insert(0, '<link rel="preload" as="script" href="static/plotly.js">')
+        links.append('<link rel="preload" as="script" href="static/plotly.js">')
     text = (STATIC / "index.html").read_text("utf-8")
     return text.replace("</head>", f"{''.join(links)}</head>").encode()
 

@@ -2,6 +2,7 @@
 
 const DISTINCT = ["#5b6cf0", "#e8850c", "#14a88f", "#d9529c", "#2fa4dd", "#9b62e6", "#86a416", "#a4765a"];
 
+export const NEUTRAL = "#8890a4";
 export const ALARM = "#e5484d";
 export const distinct = (n) => DISTINCT[n % DISTINCT.length];
 

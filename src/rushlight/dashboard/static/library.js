@@ -1,17 +1,24 @@
-// Load Plotly: at once if the first page has charts, and otherwise with the first chart.
-// This imports nothing, so that it runs while the other modules are still being fetched.
+// Start Plotly, which the page has already begun to download if it has charts.
+
+import { Offline } from "./api.js";
 
 let loading;
 
-export function loadPlotly() {
-  loading ??= new Promise((onload, reject) => {
-    const onerror = () => {
-      loading = null;
-      reject();
-    };
-    document.head.append(Object.assign(document.createElement("script"), { src: "static/plotly.js", onload, onerror }));
+function run(src) {
+  return new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
   });
-  return loading;
 }
 
-if (!/\/(runs|findings|activations)$/.test(location.pathname)) loadPlotly().catch(() => {});
+async function load() {
+  try {
+    await run("static/plotly.js");
+    // The server cuts that down by the look of its source, which a new release may defeat.
+    if (!window.Plotly) await run("static/plotly-whole.js");
+  } catch {
+    loading = null;
+    throw new Offline();
+  }
+}
+
+export const loadPlotly = () => (loading ??= load());

@@ -1,7 +1,6 @@
 // The one place that calls Plotly. It reads labels as HTML, so it is never given a user's text:
 // titles, legends and tooltips are elements of our own.
 
-import { Offline } from "./api.js";
 import { h } from "./dom.js";
 import { loadPlotly } from "./library.js";
 import { language } from "./messages.js";
@@ -30,16 +29,18 @@ export class Plot {
   constructor(label, listeners = {}) {
     this.element.ariaLabel = label;
     this.#listeners = Object.entries(listeners);
+    // No sooner, so that Plotly starts while the server reads the points. `draw` reports a failure.
+    loadPlotly().catch(() => {});
   }
 
   async draw(traces, layout) {
-    await loadPlotly().catch(() => Promise.reject(new Offline()));
+    await loadPlotly();
     const { element } = this;
     if (!element.isConnected) return;
     const common = {
       width: element.clientWidth,
       height: element.clientHeight,
-      margin: { l: 48, r: 14, t: 10, b: 26 },
+      margin: { l: 48, r: 18, t: 10, b: 33 }, // a chart whose labels need more is drawn twice
       paper_bgcolor: "rgba(0, 0, 0, 0)",
       plot_bgcolor: "rgba(0, 0, 0, 0)",
       font: { family: getComputedStyle(element).fontFamily, size: 11 },

@@ -44,10 +44,12 @@ export class Overview {
   async update({ run, others }) {
     const runs = [run, ...others];
     this.#controls.update();
+    const passes = await Promise.all(runs.map(passesOf));
+    // The points are asked for first, so that the server reads them while the rest is laid out.
+    const drawing = this.#drawMetrics(runs, runs.flatMap((each, n) => resumesOf(each, { passes: passes[n] })));
     render(this.#tiles, tiles(figuresOf(run)));
     render(this.#facts, factsOf(runs));
-    const passes = await Promise.all(runs.map(passesOf));
-    await this.#drawMetrics(runs, runs.flatMap((each, n) => resumesOf(each, { passes: passes[n] })));
+    await drawing;
     await this.#drawLayers(run, passes[0], others.length > 0);
   }
 
