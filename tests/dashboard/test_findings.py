@@ -8,7 +8,7 @@ import pytest
 import rushlight as rl
 from rushlight import nn, runs
 from rushlight.dashboard._catalog import Catalog
-from rushlight.dashboard._findings import findings_of
+from rushlight.dashboard._findings import verdict_on
 from rushlight.dashboard._layers import model_of
 from rushlight.dashboard._server import STATIC
 from support.broken_runs import FAULTS, Through, mlp, train
@@ -37,7 +37,7 @@ def _interpreted():
 
 
 def found_in(folder):
-    return {each.key: each for each in findings_of(Catalog(folder).file("."), 0)}
+    return {each.key: each for each in verdict_on(Catalog(folder).file("."), 0).findings}
 
 
 def blanks(message):
@@ -79,6 +79,18 @@ def _zeroed():
 def test_a_healthy_run_has_no_findings(tmp_path, build):
     train(tmp_path, build, steps=60)
     assert found_in(tmp_path) == {}
+
+
+@pytest.mark.parametrize(("period", "is_lasting"), [(50, False), (100, True)])
+def test_two_observations_are_enough_if_they_lie_far_apart(tmp_path, period, is_lasting):
+    model = mlp()
+    with runs.Run(tmp_path) as run:
+        watcher = run.watch(model)
+        for step in (1, period, 2 * period):
+            with watcher.observing(step):
+                model(rl.randn(16, 8))
+            nn.init.constant_(model[2].bias, -10.0)
+    assert ("dead_units" in found_in(tmp_path)) == is_lasting
 
 
 def test_noise_in_a_held_out_loss_near_zero_is_not_overfitting(tmp_path):

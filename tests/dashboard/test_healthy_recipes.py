@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from rushlight import runs
-from rushlight.dashboard import _findings
 from rushlight.dashboard._catalog import Catalog
+from rushlight.dashboard._findings import verdict_on
 from rushlight.train import Trainer
 
 
@@ -30,6 +29,14 @@ def text(rng):
     return " ".join(rng.choice(words, 1200))
 
 
+CHECKS = {
+    "nan_loss",
+    "exploding_gradients",
+    "vanishing_gradients",
+    "high_ratio",
+    "overfitting",
+    "stalled",
+}
 TEXT = {"config_args": "width=32,layers=1,context=8", "batch_size": 8, "num_passes": 3}
 RECIPES = {
     "mlp": (table, {"target": "kind", "num_passes": 15}),
@@ -48,10 +55,6 @@ def test_a_healthy_recipe_has_no_findings(recipe, tmp_path):
         (data := tmp_path / "data.txt").write_text(write(np.random.default_rng(0)))
         flags = flags | {"data": data}
     Trainer(recipe, save_dir=(folder := tmp_path / "run"), **flags).train()
-    assert _findings.findings_of(Catalog(folder).file("."), 0) == []
-
-    # There was enough for every rule to judge.
-    reader = runs.read(folder)
-    assert len(reader.series("loss")) >= _findings._FEWEST_POINTS
-    assert len(reader.series("loss", "validation" if write else "test")) >= _findings._LASTING
-    assert min(len(each.steps) for each in reader.statistics()) >= _findings._LASTING
+    findings, judged = verdict_on(Catalog(folder).file("."), 0)
+    assert findings == []
+    assert set(judged) - {"dead_units"} == CHECKS  # which some have no ReLU for

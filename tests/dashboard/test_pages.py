@@ -169,6 +169,7 @@ def test_a_finding_leads_to_its_layer(page, address):
     visit(page, address, "findings", run=FORMULA)
     finding = page.locator("[data-finding=nan_activation]")
     expect(finding).to_contain_text("At step 1, 1 (Through) is the first layer whose output")
+    expect(page.locator(".checks li").last).to_contain_text("Too little data")
     finding.get_by_role("link").first.click()
     expect(page.locator(".node.error[aria-pressed=true]")).to_contain_text("Through")
     turn_to(page, "overview")  # whose lines are all NaN
@@ -251,6 +252,11 @@ def test_the_pages_follow_a_trainer_live(page, tmp_path):
         expect(page.locator(".empty")).to_contain_text("No runs yet")
         with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, bufsize=0) as trainer:
             expect(page.locator(".status")).to_have_text("Live")
+            turn_to(page, "findings")
+            expect(page.locator(".findings")).to_contain_text("Nothing looks wrong")
+            turn_to(page, "system")
+            samples = "(document.querySelector('.plot')?.data?.[0].x.length ?? 0)"
+            page.wait_for_function(f"before => {samples} > before", arg=page.evaluate(samples))
             signs = {
                 "overview": "document.querySelector('.plot')?.data?.[0].x.at(-1)",
                 "model": "document.querySelector('.plot')?.data?.[0].x.at(-1)",

@@ -94,6 +94,19 @@ def test_damage_gives_one_kind_of_error(tmp_path):
     assert refused >= 30
 
 
+@pytest.mark.parametrize(
+    "place", ["series.name", "workers.machine", "observations.step", "items.kind"]
+)
+def test_a_value_of_the_wrong_type_is_damage(tmp_path, place):
+    write_run(tmp_path)
+    table, column = place.split(".")
+    with connect(tmp_path) as db:
+        db.execute(f"UPDATE {table} SET {column} = CAST({column} AS BLOB)")
+        db.commit()
+    with pytest.raises(runs.RunFileError, match="wrong type"):
+        read_everything(tmp_path)
+
+
 def test_a_reader_in_mid_read_does_not_block_the_writer(tmp_path):
     with runs.Run(tmp_path) as run, connect(tmp_path) as db, warnings.catch_warnings():
         warnings.simplefilter("error")

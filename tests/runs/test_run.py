@@ -91,6 +91,7 @@ def test_a_tensor_is_logged_as_it_was_without_recording_or_flushing(engine):
 def test_system_and_worker(run):
     held = rl.rand(1 << 20)
     rl.synchronize()
+    np.ones(64 << 20, np.uint8)  # it is gone again before any sample
     run.close()
     reader = runs.read(run)
     (worker,) = reader.workers()
@@ -99,6 +100,7 @@ def test_system_and_worker(run):
     assert worker.hardware["devices"][0]["name"] == "cpu"
     last = {name: each.last for name, each in reader.summary().metrics["system"].items()}
     assert held.nbytes <= last["tensor_memory"] < last["process_memory"] < worker.hardware["memory"]
+    assert last["peak_process_memory"] > last["process_memory"] + (32 << 20)
     assert 0 <= last["processor_percent"] <= 100
     assert 0 < last["host_memory_percent"] < 100
 

@@ -8,7 +8,7 @@ from typing import Any
 from rushlight import runs
 from rushlight.dashboard import _curves
 from rushlight.dashboard._catalog import Catalog
-from rushlight.dashboard._findings import findings_of
+from rushlight.dashboard._findings import verdict_on
 from rushlight.dashboard._layers import History, model_of
 from rushlight.dashboard._query import LAST_STEP, Query
 from rushlight.dashboard._summaries import Summaries
@@ -103,9 +103,8 @@ class Api:
     def findings(self, query: Query) -> Answer:
         file, worker = self._catalog.file(query.run), query.worker
         types = {each.layer.name: each.layer.type for each in model_of(file, worker).layers}
+        findings, judged = verdict_on(file, worker)
         return {
-            "findings": [
-                vars(each) | {"types": [types[name] for name in each.layers]}
-                for each in findings_of(file, worker)
-            ]
+            "findings": [vars(x) | {"types": [types[name] for name in x.layers]} for x in findings],
+            "judged": judged,
         }

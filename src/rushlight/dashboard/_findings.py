@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from rushlight.dashboard._summaries import SCORED
 from rushlight.graph.primitive import Array
 from rushlight.runs import Series
 
-#: A lasting fault is one that so many of the latest observations all show.
-_LASTING = 3
+#: A lasting fault is one that so many of the latest observations all show, or fewer that lie so
+#: many steps apart.
+_LASTING, _LASTING_STEPS = 3, 100
 _DEAD_SHARE = 0.9
 #: A layer's greatest gradient, as a share of the greatest in the model.
 _VANISHED = 1e-5
@@ -40,8 +42,14 @@ class Finding:
     values: dict[str, str | float] = field(default_factory=dict)
 
 
-def findings_of(file: RunFile, worker: int) -> list[Finding]:
-    """Errors first, and then in order of step, with causes before their symptom."""
+class Verdict(NamedTuple):
+    #: Errors first, and then in order of step, with causes before their symptom.
+    findings: list[Finding]
+    #: The checks that the run has recorded enough for, each by the key of its chief finding.
+    judged: list[str]
+
+
+def verdict_on(file: RunFile, worker: int) -> Verdict:
     model = model_of(file, worker)
     with runs.read(file.path) as reader:
         names = reader.names(worker=worker)
@@ -57,7 +65,28 @@ def findings_of(file: RunFile, worker: int) -> list[Finding]:
             found += rule(model)
         finite = {key: _finite(each) for key, each in losses.items()}
         found += [*_overfitting(finite), *_stalled(finite)]
-    return sorted(found, key=lambda x: (x.severity != "error", x.step, x.key == "nan_loss"))
+    found.sort(key=lambda x: (x.severity != "error", x.step, x.key == "nan_loss"))
+    return Verdict(found, _judged(model, finite))
+
+
+def _judged(model: Model, losses: dict[tuple[str, str], Series]) -> list[str]:
+    """So that a run that is too short to tell is not called healthy."""
+    peaks, dead, ratios = (
+        [series.steps for _, series in _curves(model, name)]
+        for name in ("gradient_peak", "dead", "ratio")
+    )
+    train = _training_loss(losses) or ()
+    held = [each for (split, _), each in losses.items() if split != "train"]
+    enough = {
+        "nan_loss": losses,
+        "exploding_gradients": peaks,
+        "vanishing_gradients": any(map(_is_lasting, peaks)),
+        "dead_units": any(map(_is_lasting, dead)),
+        "high_ratio": any(len(each) >= _LASTING for each in ratios),
+        "overfitting": train and any(len(each) >= _LASTING for each in held),
+        "stalled": len(train) >= _FEWEST_POINTS,
+    }
+    return [key for key, is_enough in enough.items() if is_enough]
 
 
 def _losses(names: list[str]) -> list[str]:
@@ -114,7 +143,11 @@ def _finite(series: Series) -> Series:
 def _since(series: Series, holds: Array) -> int | None:
     """The step from which something has held until now, if that is long enough to be no fluke."""
     start = 0 if holds.all() else int(np.flatnonzero(~holds)[-1]) + 1
-    return int(series.steps[start]) if len(holds) - start >= _LASTING else None
+    return int(series.steps[start]) if _is_lasting(series.steps[start:]) else None
+
+
+def _is_lasting(steps: Array) -> bool:
+    return len(steps) >= _LASTING or (len(steps) > 1 and steps[-1] - steps[0] >= _LASTING_STEPS)
 
 
 #: How bad it is, the layer, the step, and the message's values.

@@ -99,7 +99,8 @@ class Reader:
         """The run in brief. It takes the same time however long the run is."""
         with self._reading() as db:
             facts = {name: json.loads(value) for name, value in db.execute("SELECT * FROM facts")}
-            rows = db.execute("SELECT worker, split, name, digest FROM series").fetchall()
+            query = "SELECT worker, split, name, digest FROM series"
+            rows = _typed(db.execute(query), int, str, str, str)
             first = min((row[0] for row in rows), default=0)
             metrics: dict[str, dict[str, Metric]] = {}
             totals: dict[str, dict[int, float]] = {"examples": {}, "seconds": {}}
@@ -128,19 +129,21 @@ class Reader:
 
     def workers(self) -> list[Worker]:
         with self._reading() as db:
-            rows = db.execute("SELECT worker, machine, about FROM workers ORDER BY worker")
+            query = "SELECT worker, machine, about FROM workers ORDER BY worker"
+            rows = _typed(db.execute(query), int, str, str)
             return [Worker(worker, machine, **json.loads(about)) for worker, machine, about in rows]
 
     def resumes(self) -> list[Resume]:
         with self._reading() as db:
-            return [Resume(*row) for row in db.execute("SELECT * FROM resumes ORDER BY rowid")]
+            rows = db.execute("SELECT * FROM resumes ORDER BY rowid")
+            return [Resume(*row) for row in _typed(rows, int, float, float)]
 
     def names(self, *, worker: int = 0) -> dict[str, list[str]]:
         """The names of a worker's series, by split."""
         names = defaultdict(list)
         with self._reading() as db:
             query = "SELECT split, name FROM series WHERE worker = ? ORDER BY id"
-            for split, name in db.execute(query, (worker,)):
+            for split, name in _typed(db.execute(query, (worker,)), str, str):
                 names[split].append(name)
         return dict(names)
 
@@ -202,7 +205,8 @@ class Reader:
         """The images, feature maps, texts and histograms, or those of one kind."""
         query = "SELECT id, kind, name, step, seconds FROM items WHERE worker = ? ORDER BY step, id"
         with self._reading() as db:
-            return [Item(*row) for row in db.execute(query, (worker,)) if kind in (None, row[1])]
+            rows = _typed(db.execute(query, (worker,)), int, str, str, int, float)
+            return [Item(*row) for row in rows if kind in (None, row[1])]
 
     def content(self, item: Item | int) -> bytes | str | Histogram:
         """A picture as the bytes of a PNG file, a text, or a histogram."""
@@ -235,6 +239,14 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def _typed(cursor: sqlite3.Cursor, *types: type) -> list[Any]:
+    """A column may hold any type, and one flipped bit turns text into bytes."""
+    rows = cursor.fetchall()
+    if any(tuple(map(type, row)) != types for row in rows):
+        raise TypeError("a value is of the wrong type")
+    return rows
+
+
 def _by_step(points: Array) -> Array:
     steps = points["step"]
     return points if (steps[1:] >= steps[:-1]).all() else points[steps.argsort(kind="stable")]
@@ -252,7 +264,7 @@ def _observations(
     """For each layout: the layer, kind and name of its tensors, and its ids, steps and times."""
     query = "SELECT layout, id, step, seconds FROM observations WHERE worker = ? ORDER BY step"
     by_layout = defaultdict(list)
-    for row in _spread(db.execute(query, (worker,)).fetchall(), most):
+    for row in _spread(_typed(db.execute(query, (worker,)), int, int, int, float), most):
         by_layout[row[0]].append(row[1:])
     for layout, rows in by_layout.items():
         (text,) = db.execute("SELECT tensors FROM layouts WHERE id = ?", (layout,)).fetchone()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import platform
+import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,12 +83,27 @@ class Monitor:
             "host_memory_percent": host.percent,
             "processor_percent": min(100 * busy, 100.0),
             "process_memory": resident,
+            "peak_process_memory": max(_peak_resident(self._process), resident),
             "tensor_memory": memory.in_use(),
             "process_memory_percent": 100 * resident / host.total,
         }
         for name in _open_devices():
             values |= {f"{name}/{key}": value for key, value in _device_memory(name).items()}
         return {name: float(value) for name, value in values.items()}
+
+
+def _peak_resident(process: psutil.Process) -> int:
+    """The system's own figure, which takes in what happened between samples."""
+    if sys.platform == "win32":
+        return process.memory_info().peak_wset
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's `getrusage` would count the process that started this one.
+    with contextlib.suppress(OSError, IndexError):
+        return 1024 * int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0])
+    return 0
 
 
 def _device_memory(name: str) -> dict[str, float]:
