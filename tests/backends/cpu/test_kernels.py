@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import math
+import os
 
 import numpy as np
 import pytest
@@ -129,6 +131,20 @@ def test_products_in_every_layout(check, dtype):
         check(lambda fw, a, b: a.T @ b.T, (k, m), (n, k), dtype=dtype)
     check(lambda fw, a, b: a[::2, ::3] @ b[1::2, ::2], (25, 51), (34, 39), dtype=dtype)
     check(lambda fw, a, b: a @ b, (2, 3, 2, 5, 9), (3, 1, 9, 19), dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_of_random_sizes(check, dtype):
+    """Computed operands take routes that given ones do not, since those may stay packed."""
+    rng = np.random.default_rng(int(os.environ.get("RANDOM_PROGRAMS_FROM", "0")))
+    ranges = [(2, 20), (20, 150), (150, 450), (1024, 1025), (2048, 5300)]
+    for _ in range(12 * int(os.environ.get("RANDOM_PROGRAMS", "1"))):
+        while math.prod(sizes := [rng.integers(*ranges[i]) for i in rng.choice(5, 3)]) > 2e7:
+            pass
+        m, k, n = map(int, sizes)
+        check(lambda fw, a, b: a @ (b * 2).T, (m, k), (n, k), dtype=dtype)
+        check(lambda fw, a, b, c: a.T @ (b * 2) + c, (k, m), (k, n), (m, n), dtype=dtype)
+    check(lambda fw, a, b: a @ (b * 2).T, (4, 5184), (10, 5184), dtype=dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

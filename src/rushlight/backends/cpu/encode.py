@@ -19,8 +19,9 @@ from rushlight.backends.cpu.jit import Code
 from rushlight.backends.cpu.runner import INSTRUCTION_WORDS, Op
 from rushlight.compiler.refs import Buffer, Ref, Space
 from rushlight.compiler.schedule import Schedule
-from rushlight.compiler.symbols import Symbol, evaluate
+from rushlight.compiler.symbols import Symbol, evaluate, is_one
 from rushlight.compiler.tasks import HostStep, Launch, Repeat, Task
+from rushlight.graph.control import GUARD
 from rushlight.graph.primitive import Array
 
 _ZERO, ARENA = 0, 1
@@ -100,7 +101,12 @@ class Template:
             if isinstance(task, Launch):
                 self._launch(task)
             elif isinstance(task, HostStep):
-                self.host_steps.append((task, self._arguments(task.sources + task.targets, ())))
+                first = self._arguments(task.sources + task.targets, ())
+                self.host_steps.append((task, first))
+                if task.op is GUARD and is_one(
+                    task.sources[0].numel
+                ):  # only a failure needs Python
+                    self._instruction(Op.CHECK, first, first + len(task.sources))
                 self._instruction(Op.RETURN, len(self.host_steps) - 1)
             else:
                 assert isinstance(task, Repeat)

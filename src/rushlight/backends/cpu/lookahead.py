@@ -27,9 +27,12 @@ class Lookahead:
         self._length.value = self._taken.value = 0
 
     def add(self, start: Expr, runs: Expr, stride: Operand, nbytes: Expr) -> None:
-        """List runs of bytes that start `stride` bytes apart, as many as there is room for."""
+        """List runs of bytes that start `stride` bytes apart, as many as there is room for.
+
+        The addresses need not be valid, nor the counts positive, as after the last chunk.
+        """
         k, start = self._k, start.reinterpret(I64)
-        lines = ((start & (_LINE - 1)) + nbytes + (_LINE - 1)) >> 6
+        lines = ((start & (_LINE - 1)) + nbytes.at_least(0) + (_LINE - 1)) >> 6
         first = Variable(k.lane_numbers(_LANES) * _LINE + start)
         with k.loop(runs):
             k.leave_if(self._length.value + lines > _MOST_LINES)

@@ -31,6 +31,8 @@ class Op(enum.IntEnum):
     REPEAT = 2
     #: result: return to Python, with the position of the next instruction left in `RESUME`
     RETURN = 3
+    #: source, target: copy the byte at one address to another, and if it is 0 skip an instruction
+    CHECK = 4
 
 
 # Positions in the shared block. Words that different threads write lie 128 bytes apart.
@@ -71,6 +73,10 @@ def walker(target: Target) -> Function:
             again = words[a] + 1 < b
             words[a] = again.select(words[a] + 1, 0)
             position.value = again.select(c, position.value)
+        with k.when(op.equals(Op.CHECK)):
+            source, copy = (words[each].reinterpret(U8.pointer()) for each in (a, b))
+            copy.store(failed := source.load())
+            position.value += failed.equals(0).select(k.index(INSTRUCTION_WORDS), 0)
         with k.when(op.equals(Op.RETURN) | (op.equals(Op.LAUNCH) & shared[PAUSES].differs(0))):
             shared[RESUME] = position.value
             (shared + _ACTIVE).store_release(0)
