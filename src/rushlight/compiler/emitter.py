@@ -77,6 +77,11 @@ class Emitter:
     def row_major(self, source: Ref) -> Ref:
         return source if source.is_row_major else self.copy(source)
 
+    def with_adjacent_last(self, source: Ref) -> Ref:
+        """In memory, with no gaps along its last axis."""
+        adjacent = source.shape[-1] == 1 or source.strides[-1] == 1
+        return self.in_memory(source) if adjacent else self.copy(source)
+
     def reshape(self, source: Ref, shape: Shape) -> Ref:
         """A view if the strides allow one, else a copy."""
         return source.reshape(shape) or self.copy(source).restride(shape, dense_strides(shape))

@@ -22,3 +22,5 @@ class Strategy:
     most_assignments: int
     #: Decompositions that replace a primitive's own.
     rewrites: Mapping[Primitive, Callable[..., Any]] = field(default_factory=dict)
+    #: Whether its kernels have `Form.ROWS_ACROSS` and `Stride.ACROSS`.
+    transposes: bool = False

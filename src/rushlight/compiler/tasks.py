@@ -44,6 +44,7 @@ class Form(enum.Enum):
 
     MAP = "map"  # has no such axis
     ROWS = "rows"  # reduces it, in vectors that lie along it
+    ROWS_ACROSS = "rows across"  # in the same order, but in vectors that lie across it
     COLUMNS = "columns"  # reduces it, in vectors that lie across it
     SCATTER = "scatter"  # follows it in order
 

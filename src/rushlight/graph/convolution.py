@@ -43,6 +43,9 @@ class Geometry(NamedTuple):
         """For a volume as an image in which each slice is a row."""
         return Geometry(*((field[0], still) for still, field in zip(_STILL, self, strict=True)))
 
+    def unpadded(self) -> "Geometry":
+        return Geometry(self.kernel, self.stride, self.dilation)
+
     def along(self, axis: int) -> views.Windows:
         return views.Windows(axis + 1, self.kernel[axis], self.stride[axis], self.dilation[axis])
 
@@ -100,6 +103,9 @@ def _correlate(geometry: Geometry, x: Value, filters: Value) -> Value:
     """Apply (G, KH, KW, C / G, O / G) filters to (N, H, W, C), giving (N, OH, OW, O)."""
     if _is_dense_3x3(geometry, filters.shape[0]):
         return CORRELATE_3X3(geometry.padded(x), filters.reshape(filters.shape[1:]))
+    if filters.shape[3:] == (1, 1) and x.dtype.is_floating_point:
+        weights = filters.move(0, -1).reshape((*geometry.kernel, x.shape[3]))
+        return DEPTHWISE(geometry.padded(x), weights, attrs=geometry.unpadded())
     return _apply_filters(geometry.windows(x), filters)
 
 
@@ -112,6 +118,16 @@ def _apply_filters(windows: Value, filters: Value) -> Value:
     matrix = filters.reshape((groups, rows * columns * inputs, outputs))
     y = CONTRACT(_by_group(windows, groups), matrix, attrs=3)
     return y.move(0, 1).reshape((*windows.shape[:3], groups * outputs))
+
+
+def _depthwise(geometry: Geometry, x: Value, weights: Value) -> Value:
+    filters = weights.move(-1, 0).reshape((x.shape[3], *geometry.kernel, 1, 1))
+    return _apply_filters(geometry.windows(x), filters)
+
+
+def _depthwise_gradient(geometry: Geometry, x: Value, g: Value) -> Value:
+    found = _filter_gradient(geometry.windows(x), g, x.shape[3])
+    return found.reshape(found.shape[:3]).move(0, -1)
 
 
 def _split_groups(weight: Value, groups: int) -> Value:
@@ -134,6 +150,9 @@ def _weight_gradient(attrs: Convolution, g: Value, x: Value) -> Value:
     (geometry, groups), g, x = attrs, g.move(1, -1), x.move(1, -1)
     if _is_dense_3x3(geometry, groups):
         return CORRELATE_3X3_GRADIENT(geometry.padded(x), g).permute(3, 2, 0, 1)
+    if x.shape[3] == groups == g.shape[3]:
+        found = DEPTHWISE_GRADIENT(geometry.padded(x), g, attrs=geometry.unpadded())
+        return found.move(-1, 0).reshape((groups, 1, *geometry.kernel))
     result = _filter_gradient(geometry.windows(x), g, groups).permute(0, 4, 3, 1, 2)
     return result.reshape((g.shape[-1], *result.shape[2:]))
 
@@ -304,8 +323,8 @@ CONV2D_WEIGHT_GRADIENT = Primitive(
     linear_in=(0, 1),
 )
 
-# The commonest case stays whole for one more step, since it has an algorithm of its own. Images
-# are padded already, with channels last, and filters are (3, 3, C, O).
+# Two common cases stay whole for one more step, since they have algorithms of their own. Images
+# are padded already, with channels last. Filters are (3, 3, C, O), or depthwise (KH, KW, C).
 CORRELATE_3X3 = Primitive(
     "correlate_3x3",
     lambda _, x, w: TensorType((x.shape[0], x.shape[1] - 2, x.shape[2] - 2, w.shape[3]), x.dtype),
@@ -315,4 +334,16 @@ CORRELATE_3X3_GRADIENT = Primitive(
     "correlate_3x3_gradient",
     lambda _, x, g: TensorType((3, 3, x.shape[3], g.shape[3]), x.dtype),
     decomposition=lambda _, x, g: _filter_gradient(_DENSE_3X3.windows(x), g, 1).select(0, 0),
+)
+DEPTHWISE = Primitive(
+    "depthwise",
+    lambda geometry, x, _: TensorType(
+        (x.shape[0], *geometry.output("conv2d", x.shape[1:3]), x.shape[3]), x.dtype
+    ),
+    decomposition=_depthwise,
+)
+DEPTHWISE_GRADIENT = Primitive(
+    "depthwise_gradient",
+    lambda geometry, x, _: TensorType((*geometry.kernel, x.shape[3]), x.dtype),
+    decomposition=_depthwise_gradient,
 )

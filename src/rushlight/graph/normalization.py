@@ -11,7 +11,7 @@ of an input whose channels are stored last.
 import math
 from collections.abc import Callable
 
-from rushlight.graph.elementwise import sqrt
+from rushlight.graph.elementwise import copy, sqrt
 from rushlight.graph.primitive import Call, Gradients, Primitive, Shape, TensorType
 from rushlight.graph.value import Value
 
@@ -75,6 +75,11 @@ def _grouped(groups: int, x: Value) -> Value:
     return x.reshape((x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:])))
 
 
+def _by_channel(statistic: Value, grouped: Value) -> Value:
+    """Stored for each channel, so that the loops over groups and over channels can become one."""
+    return copy(statistic.expand((*grouped.shape[:3], 1)))
+
+
 def _by_group_type(groups: int, x: TensorType, *_: TensorType) -> list[TensorType]:
     statistic = TensorType((x.shape[0], groups, 1, 1), x.dtype)
     return [x, statistic, statistic]
@@ -84,10 +89,11 @@ def _by_group(groups: int, x: Value, weight: Value, bias: Value, eps: Value) -> 
     grouped = _grouped(groups, x)
     column = (*grouped.shape[1:3], 1)
     mean = grouped.mean(3).mean(2)
-    deviation = grouped - mean
+    centre = _by_channel(mean, grouped)
+    deviation = grouped - centre
     variance = (deviation * deviation).mean(3).mean(2)
     gain = weight.reshape(column) / sqrt(variance + eps)
-    return ((grouped - mean) * gain + bias.reshape(column)).reshape(x.shape), mean, variance
+    return ((grouped - centre) * gain + bias.reshape(column)).reshape(x.shape), mean, variance
 
 
 def _by_group_backward(
@@ -96,9 +102,11 @@ def _by_group_backward(
     g, grouped = _grouped(groups, g), _grouped(groups, x)
     gain, scale = weight.reshape((*g.shape[1:3], 1)), 1 / sqrt(variance + eps)
     # One pass over the positions serves all three gradients.
-    total, moment = g.sum(3), (g * (grouped - mean)).sum(3) * scale
+    centre = _by_channel(mean, g)
+    total, moment = g.sum(3), (g * (grouped - centre)).sum(3) * scale
     offset, slope = ((each * gain).mean(2) / g.extent(g.shape[3]) for each in (total, moment))
-    result = (g * gain - offset - (grouped - mean) * (scale * slope)) * scale
+    offset, slope, scale = (_by_channel(each, g) for each in (offset, scale * slope, scale))
+    result = (g * gain - offset - (grouped - centre) * slope) * scale
     return (
         result.reshape(x.shape),
         moment.sum(0).reshape(weight.shape),

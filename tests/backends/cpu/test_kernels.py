@@ -112,6 +112,21 @@ def test_reductions(check, axis):
         check(lambda fw, x: x.argmin(axis), shape)
 
 
+def test_operands_that_lie_across(check):
+    for m, n in [(8, 9), (17, 131), (130, 33), (9, 2100)]:
+        check(lambda fw, a, b, c: (a + b.mT * c.mT).exp() + a, (2, m, n), (2, n, m), (n, m))
+        check(lambda fw, a: a.permute(2, 1, 0).flatten(), (m, 3, n))
+
+
+@pytest.mark.usefixtures("check")
+def test_a_reduction_has_the_same_bits_in_both_layouts():
+    for shape in [(3, 19, 301), (1, 1030, 7), (1, 9, 70_001)]:
+        x = rl.randn(shape)
+        stored_across = rl.tensor(x.numpy().transpose(0, 2, 1).copy()).mT
+        for reduce in (lambda x: x.exp().sum(2), lambda x: (x * 0).amax(2), lambda x: x.argmin(2)):
+            assert reduce(x).numpy().tobytes() == reduce(stored_across).numpy().tobytes()
+
+
 SIZES = [
     (2, 3, 2),
     (5, 1, 7),
@@ -182,6 +197,9 @@ def test_empty_product_on_dirty_memory(check):
         ((2, 32, 35, 22), (19, 32, 3, 3), {}),
         ((70, 48, 1, 2), (64, 48, 3, 3), {"padding": 1}),
         ((2, 9, 6, 7), (9, 1, 3, 3), {"groups": 9}),
+        ((2, 19, 9, 61), (19, 1, 7, 5), {"groups": 19, "padding": 3, "dilation": (1, 2)}),
+        ((3, 261, 8, 7), (261, 1, 2, 3), {"groups": 261, "stride": 2, "padding": 1}),
+        ((2, 1, 5, 6), (1, 1, 4, 1), {}),
     ],
 )
 def test_convolution(check, image, weight, options):

@@ -4,7 +4,7 @@
 memory that the calling thread has to itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rushlight.ir.builder import Builder, Expr
 from rushlight.ir.positions import digits, divide
@@ -51,6 +51,16 @@ class Kernel(Builder):
             (start, (start + block).at_most(size))
             for start, block, size in zip(starts, blocks, sizes, strict=True)
         ]
+
+    def sweep(
+        self, start: Expr, stop: Expr, lanes: int, visit: Callable[[Expr, Expr | None], None]
+    ) -> None:
+        """Call `visit(position, mask)` for each whole vector, and with a mask for a partial one."""
+        whole = stop - ((stop - start) & (lanes - 1))
+        with self.loop(whole, start=start, step=lanes) as at:
+            visit(at, None)
+        with self.when(whole < stop):
+            visit(whole, self.first_lanes(stop - whole, lanes))
 
     def first_lanes(self, count: Expr, lanes: int) -> Expr:
         """A mask of the first `count` lanes."""

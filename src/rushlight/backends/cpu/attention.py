@@ -85,18 +85,14 @@ def _sources(out: Emitter, attrs: Attention, *operands: Ref) -> list[Ref]:
     found = [_rows(out, each) for each in (q, k, v)]
     found.append(_rows(out, out.in_memory(scale).expand((*q.shape[:-2], 1, 1))))
     for each in [bias] * attrs.biased + [mask] * attrs.dropped:
-        lines = _adjacent(out, each.expand((*each.shape[:-1], scores[-1])))
+        lines = out.with_adjacent_last(each.expand((*each.shape[:-1], scores[-1])))
         found.append(_rows(out, lines.expand(scores)))
     return found
 
 
-def _adjacent(out: Emitter, x: Ref) -> Ref:
-    return out.in_memory(x) if x.shape[-1] == 1 or x.strides[-1] == 1 else out.copy(x)
-
-
 def _rows(out: Emitter, x: Ref) -> Ref:
     """With two batch axes, and rows whose elements are adjacent."""
-    return out.reshape(_adjacent(out, x), (*batch_pair(x.shape[:-2]), *x.shape[-2:]))
+    return out.reshape(out.with_adjacent_last(x), (*batch_pair(x.shape[:-2]), *x.shape[-2:]))
 
 
 def _like(out: Emitter, x: Ref, width: int) -> Ref:

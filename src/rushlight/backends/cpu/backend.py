@@ -8,6 +8,7 @@ from rushlight.backends import timing
 from rushlight.backends.cpu import (
     attention,
     chunks,
+    depthwise,
     jit,
     nest_kernel,
     products,
@@ -29,7 +30,12 @@ from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.reduce import reduction_rules
 from rushlight.compiler.schedule import ScheduleCache
 from rushlight.compiler.strategy import Rule, Strategy
-from rushlight.graph.convolution import CORRELATE_3X3, CORRELATE_3X3_GRADIENT
+from rushlight.graph.convolution import (
+    CORRELATE_3X3,
+    CORRELATE_3X3_GRADIENT,
+    DEPTHWISE,
+    DEPTHWISE_GRADIENT,
+)
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive
 from rushlight.graph.products import CONTRACT, MATMUL, ROW_PRODUCT
@@ -51,6 +57,8 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
         CONTRACT: functools.partial(products.contract, target),
         CORRELATE_3X3: functools.partial(winograd.correlate, target),
         CORRELATE_3X3_GRADIENT: functools.partial(winograd.weight_gradient, target),
+        DEPTHWISE: functools.partial(depthwise.correlate, target),
+        DEPTHWISE_GRADIENT: functools.partial(depthwise.filter_gradient, target),
         attention.TILED: functools.partial(attention.forward, target),
         attention.TILED_BACKWARD: functools.partial(attention.backward, target),
         FIRST_OCCURRENCE: first_occurrence,
@@ -58,7 +66,7 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
         SAMPLED_MATMUL: functools.partial(sparse_kernels.sampled_product, target),
     }
     blocks = functools.partial(chunks.blocks, parallel_from)
-    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, attention.REWRITES)
+    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, attention.REWRITES, transposes=True)
 
 
 def generate(kernel: Any, target: Target) -> Function:

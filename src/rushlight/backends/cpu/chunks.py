@@ -34,18 +34,24 @@ def blocks(parallel_from: int, nest: Nest, operations: int) -> Shape:
     if parallel_from and nest.form is Form.MAP:
         room = points if points < parallel_from else least(room, ceil_div(points, 2))
     box = list(nest.domain)
+    if nest.form is Form.MAP and len(box) > 1 and not nest.producer:
+        # An operand that lies across the innermost loop needs several rows to use its cache lines.
+        refs = [ref for each in nest.body for ref, _ in each.accesses()]
+        if any(ref.strides[-2] == 1 and ref.strides[-1] > 1 for ref in refs):
+            room = greatest(room, least(box[-2], INNER_UNIT) * least(box[-1], COLUMN_BLOCK))
+            box[-1] = least(box[-1], COLUMN_BLOCK)
     if nest.axis is not None:
         box[nest.axis] = nest.span or nest.domain[nest.axis]
         room = room // box[nest.axis]
     for axis in reversed(range(len(box))):
         if axis == nest.axis:
             continue
-        size, unit = nest.domain[axis], 1
+        size, unit = box[axis], 1
         if axis == len(box) - 1:
             unit = INNER_UNIT
             # Where an axis is followed, a narrow block would use little of each cache line.
             limit = greatest(room, COLUMN_BLOCK) if nest.axis is not None else room
-            limit = COLUMN_BLOCK if nest.form is Form.COLUMNS else limit
+            limit = COLUMN_BLOCK if nest.form in (Form.COLUMNS, Form.ROWS_ACROSS) else limit
         else:
             limit = room
         even = ceil_div(size, ceil_div(size, greatest(limit, 1)))

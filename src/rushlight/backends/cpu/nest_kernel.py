@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from rushlight.backends.cpu.abi import Kernel
+from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
 from rushlight.backends.cpu.chunks import COLUMN_BLOCK
+from rushlight.backends.cpu.pack_kernel import transposed
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler.kernels import NestKernel, Operand, Statement, Stride
 from rushlight.compiler.refs import Space
@@ -29,14 +30,18 @@ _RUN = 16
 #: How many points ahead an indexed row is fetched.
 _PREFETCH_DISTANCE = 12
 _LINE_BYTES = 64
+_PATCH_ROWS, _PATCH_COLUMNS = 16, 128
 #: A kernel with more multiply-adds than this has work enough, and would take long to compile.
 _MOST_WIDENED = 128
+
+
+_Range = tuple[Expr, Expr]
 
 
 def generate(spec: NestKernel, target: Target) -> Function:
     # A long chain of dependent instructions leaves the processor waiting, unless another runs
     # beside it. Only the vector maths use `fma`, and a sum down columns is such a chain too.
-    if spec.form is Form.COLUMNS:
+    if spec.form in (Form.COLUMNS, Form.ROWS_ACROSS):
         return _Generator(spec, target, abreast=2).function()
     function = _Generator(spec, target, abreast=1).function()
     chained = sum(each.op == "fma" for each in function.instructions())
@@ -68,6 +73,25 @@ class _Access:
         if self.operand.stride is Stride.ZERO:
             return start
         return start + (inner if self.operand.stride is Stride.ONE else inner * self.strides[-1])
+
+    def transpose(
+        self, outer: list[Expr], rows: _Range, columns: _Range, patch: Expr, lanes: int
+    ) -> None:
+        """Copy some rows and columns to a patch, and from now on read them there."""
+        k, ((top, bottom), (left, right)) = self.k, (rows, columns)
+        corner = self.base + dot(outer, self.strides)
+        with k.loop(right, start=left, step=lanes) as column:
+            lines = [
+                corner + (column + j).at_most(right - 1) * self.strides[-1] for j in range(lanes)
+            ]
+            with k.loop(bottom, start=top, step=lanes) as row:
+                mask = k.first_lanes(bottom - row, lanes)
+                square = transposed([(line + row).load(lanes, mask) for line in lines])
+                for j, vector in enumerate(square):
+                    (patch + ((row - top + j) * _PATCH_COLUMNS + column - left)).store(vector)
+        self.base = patch + -(top * _PATCH_COLUMNS + left)
+        self.strides = list(map(k.index, [*[0] * len(outer), _PATCH_COLUMNS, 1]))
+        self.operand = self.operand._replace(stride=Stride.ONE)
 
     def spread(self, offset: Expr, lanes: int) -> Expr:
         """The offset of each lane, as one number if the lanes are alike."""
@@ -134,13 +158,13 @@ class _Generator:
             self._point([], _Lanes(self.k.index(0), 1))
         elif self.spec.form is Form.ROWS:
             self._rows()
-        elif self.spec.form is Form.COLUMNS:
-            self._columns()
+        elif self.spec.form in (Form.COLUMNS, Form.ROWS_ACROSS):
+            self._columns(strands=1 if self.spec.form is Form.COLUMNS else self.lanes)
+        elif any(each.stride is Stride.ACROSS for each in self.spec.operands):
+            self._transposing()
         else:
             with self._loops(self.box[:-1]) as outer:
-                self._prefetch(outer)
-                fixed = self._invariants(outer)
-                self._sweep(*self.box[-1], lambda lanes: self._point(outer, lanes, fixed))
+                self._line(outer, *self.box[-1])
         return self.k.function
 
     def _vectorises(self) -> bool:
@@ -179,6 +203,30 @@ class _Generator:
             with k.loop(stop, start=whole, step=lanes) as at:
                 body(_Lanes(at, lanes, k.first_lanes(stop - at, lanes)))
 
+    def _line(self, outer: list[Expr], start: Expr, stop: Expr) -> None:
+        self._prefetch(outer)
+        fixed = self._invariants(outer)
+        self._sweep(start, stop, lambda lanes: self._point(outer, lanes, fixed))
+
+    def _transposing(self) -> None:
+        #   for each patch:  transpose the operands that lie across;  for each of its rows: ...
+        k, ((top, bottom), (left, right)) = self.k, self.box[-2:]
+        across = [each for each in self.accesses if each.operand.stride is Stride.ACROSS]
+        with (
+            self._loops(self.box[:-2]) as outer,
+            k.loop(right, start=left, step=_PATCH_COLUMNS) as column,
+            k.loop(bottom, start=top, step=_PATCH_ROWS) as first,
+        ):
+            last, end = (
+                (first + _PATCH_ROWS).at_most(bottom),
+                (column + _PATCH_COLUMNS).at_most(right),
+            )
+            for number, access in enumerate(across):
+                patch = k.scratch(_pointee(access.base), 4 * _PATCH_ROWS * _PATCH_COLUMNS * number)
+                access.transpose(outer, (first, last), (column, end), patch, self.lanes)
+            with k.loop(last, start=first) as row:
+                self._line([*outer, row], column, end)
+
     def _rows(self) -> None:
         #   for each row:  for each run of vectors:  total += widen(sum of the run)
         #                  result = the lanes of total, combined pairwise
@@ -201,41 +249,56 @@ class _Generator:
                 offset = k.index(dot([*outer, part], result.strides))
                 result.write(offset, total.value.fold(op.combine), 1, None)
 
-    def _columns(self) -> None:
+    def _columns(self, strands: int) -> None:
         #   for each run of rows:  for each vector of columns:  totals[columns] += widen(run's sum)
-        # A run is short enough for its rows to stay in cache while the columns go by.
-        k = self.k
+        # A run is short enough for its rows to stay in cache while the columns go by. To follow
+        # the order of `_rows`, rows take turns among strands, each with totals of its own.
+        k, lanes = self.k, self.lanes
         (top, bottom), (left, right) = self.box[-2:]
+        width = (right - left + (lanes - 1)) & -lanes
+        starts = [8 * COLUMN_BLOCK * strands * i for i in range(len(self.reductions))]
+        assert starts[-1] + 8 * COLUMN_BLOCK * strands <= SCRATCH_BYTES
         totals = [
-            k.scratch(in_memory(op.accumulator(each.attrs)), 8 * COLUMN_BLOCK * i) + -left
-            for i, (each, op) in enumerate(self.reductions)
+            k.scratch(in_memory(op.accumulator(each.attrs)), start) + -left
+            for start, (each, op) in zip(starts, self.reductions, strict=True)
         ]
 
-        def add_run(outer: list[Expr], first: Expr, lanes: _Lanes) -> None:
-            runs, at = self._accumulators(lanes.width, wide=False), lanes.at
-            with k.loop((first + _RUN).at_most(bottom), start=first) as row:
-                self._fetch([*outer, (row + _RUN).at_most(self.sizes[-2] - 1)], lanes)
-                self._accumulate(runs, self._point([*outer, row], lanes), _Lanes(at, lanes.width))
-            for (each, op), total, run in zip(self.reductions, totals, runs, strict=True):
-                so_far = (total + at).load(lanes.width).to(in_registers(op.accumulator(each.attrs)))
-                combined = op.combine(so_far, run.value.to(so_far.type.scalar))
-                (total + at).store(combined.to(_pointee(total)))
+        def so_far(number: int, at: Expr, count: int) -> Expr:
+            each, op = self.reductions[number]
+            return (totals[number] + at).load(count).to(in_registers(op.accumulator(each.attrs)))
+
+        def add_run(outer: list[Expr], first: Expr, strand: Expr, points: _Lanes) -> None:
+            runs, at = self._accumulators(points.width, wide=False), points.at + strand * width
+            stop = (first + _RUN * strands).at_most(bottom)
+            with k.loop(stop, start=first + strand, step=strands) as row:
+                later = row + (_RUN if strands == 1 else 1)
+                self._fetch([*outer, later.at_most(self.sizes[-2] - 1)], points)
+                self._accumulate(
+                    runs, self._point([*outer, row], points), points._replace(mask=None)
+                )
+            for number, ((_, op), run) in enumerate(zip(self.reductions, runs, strict=True)):
+                total = so_far(number, at, points.width)
+                combined = op.combine(total, run.value.to(total.type.scalar))
+                (totals[number] + at).store(combined.to(_pointee(totals[number])))
 
         def finish(outer: list[Expr], at: Expr) -> None:
-            mask = k.first_lanes(right - at, self.lanes)
-            for (each, _), total in zip(self.reductions, totals, strict=True):
+            for number, (each, op) in enumerate(self.reductions):
+                parts = [so_far(number, at + width * strand, lanes) for strand in range(strands)]
+                while half := len(parts) // 2:
+                    parts = list(map(op.combine, parts[:half], parts[half:]))
                 result = self._special(each)
                 offset = result.offset([*outer, divide(top, self.blocks[-2])], at)
-                result.write(offset, (total + at).load(self.lanes), self.lanes, mask)
+                result.write(offset, parts[0], lanes, k.first_lanes(right - at, lanes))
 
         with self._loops(self.box[:-2]) as outer:
-            with k.loop(right, start=left, step=self.lanes) as at:
-                initials = self._accumulators(self.lanes, wide=True)
-                for total, initial in zip(totals, initials, strict=True):
-                    (total + at).store(initial.value.to(_pointee(total)))
-            with k.loop(bottom, start=top, step=_RUN) as first:
-                self._sweep(left, right, lambda lanes: add_run(outer, first, lanes))
-            with k.loop(right, start=left, step=self.lanes) as at:
+            with k.loop(strands) as strand, k.loop(right, start=left, step=lanes) as at:
+                for total, initial in zip(
+                    totals, self._accumulators(lanes, wide=True), strict=True
+                ):
+                    (total + (at + strand * width)).store(initial.value.to(_pointee(total)))
+            with k.loop(bottom, start=top, step=_RUN * strands) as first, k.loop(strands) as strand:
+                self._sweep(left, right, lambda points: add_run(outer, first, strand, points))
+            with k.loop(right, start=left, step=lanes) as at:
                 finish(outer, at)
 
     # Reductions

@@ -92,12 +92,12 @@ class Pack(NamedTuple):
                 for j in range(lanes)
             ]
             with k.loop(source.depth, step=lanes) as i:
-                square = _transposed([(line + i).load(lanes) for line in lines])
+                square = transposed([(line + i).load(lanes) for line in lines])
                 for j, vector in enumerate(square):
                     (panel + ((i + j) * width + c)).store(vector)
 
 
-def _transposed(vectors: list[Expr]) -> list[Expr]:
+def transposed(vectors: list[Expr]) -> list[Expr]:
     """Transpose a square by swapping ever smaller off-diagonal blocks."""
     lanes, vectors = len(vectors), list(vectors)
     distance = lanes // 2

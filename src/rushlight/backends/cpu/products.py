@@ -27,7 +27,8 @@ from rushlight.graph.shapes import ceil_div, dense_strides
 _CHUNK_WORK = 1 << 17
 _CHUNKS_A_CORE = 4
 #: A product with few results and this many terms is shared out along K.
-_FEW_RESULTS, _MANY_TERMS, _MOST_PARTS = 1 << 17, 2048, 16
+_FEW_RESULTS, _MANY_TERMS = 1 << 17, 2048
+_MOST_PARTS, _LEAST_PART = 16, 512
 #: The right operand is read in place if its rows lie at most so many bytes apart.
 _NEAR_ROWS = 256
 #: The left operand is staged if its columns lie at least so many bytes apart.
@@ -36,20 +37,20 @@ _FAR_COLUMNS = 512
 _CROWDING_STRIDE = 4096
 #: The right operand is packed beforehand if more chunks than this would each stage the same part.
 _MOST_STAGINGS = 2
+#: Each block of columns stages the left operand again.
+_LEAST_STAGED_COLUMNS = 64
 _PACK_CHUNK_ELEMENTS = 1 << 14
 
 
 def matmul(target: Target, out: Emitter, _: None, a: Ref, b: Ref) -> Ref:
-    if a.dtype.is_floating_point and a.numel != 0 and b.numel != 0:
-        shape, last = product_shape(1, a, b), len(a.shape) - 1
-        if b.shape[last] == 1:
-            return out.reshape(vector_products.product(target, out, a, b.drop(last)), shape)
-        if a.shape[last - 1] == 1:
-            matrix = b.permute((*range(last - 1), last, last - 1))
-            return out.reshape(
-                vector_products.product(target, out, matrix, a.drop(last - 1)), shape
-            )
-    return contract(target, out, 1, a, b)
+    shape, last = product_shape(1, a, b), len(a.shape) - 1
+    if not a.dtype.is_floating_point or 0 in (a.numel, b.numel) or 1 not in shape[-2:]:
+        return contract(target, out, 1, a, b)
+    if shape[-1] == 1:
+        matrix, vector = a, b.drop(last)
+    else:
+        matrix, vector = b.permute((*range(last - 1), last, last - 1)), a.drop(last - 1)
+    return out.reshape(vector_products.product(target, out, matrix, vector), shape)
 
 
 def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref:
@@ -63,17 +64,14 @@ def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref
 
     span, parts = depth, 1
     if depth >= _MANY_TERMS and math.prod(shape) <= _FEW_RESULTS:
-        span = (
-            ceil_div(greatest(ceil_div(depth, _MOST_PARTS), 512), tiles.DEPTH_BLOCK)
-            * tiles.DEPTH_BLOCK
-        )
+        share = greatest(ceil_div(depth, _MOST_PARTS), _LEAST_PART)
+        span = ceil_div(share, tiles.DEPTH_BLOCK) * tiles.DEPTH_BLOCK
         parts = ceil_div(depth, span)
-    domain = (parts, *pair, rows, columns)
-    a_route = (
-        _left_route(row_axes, depth_axes, a.dtype.itemsize) if columns > tile.width else IN_PLACE
-    )
-    tallest = tiles.MOST_ROWS if a_route == IN_PLACE else MOST_STAGED_ROWS
-    height, width = _block(target, tile, (math.prod(domain[:3]), rows, columns, span), tallest)
+    domain, a_route = (parts, *pair, rows, columns), IN_PLACE
+    if columns > tile.width:
+        a_route = _left_route(row_axes, depth_axes, a.dtype.itemsize)
+    work = math.prod(domain[:3]), rows, columns, span
+    height, width = _block(target, tile, work, staged=a_route != IN_PLACE)
     if a_route == STAGED_BY_LINES and (width <= 2 * tile.width or height <= 8 * tile.rows):
         a_route = IN_PLACE
     b_route, b, b_strides = _right_route(out, tile, b, rows, height)
@@ -126,11 +124,12 @@ def _right_route(
     return IN_PLACE, packed, (depth * tile.width, tile.width, 1)
 
 
-def _block(target: Target, tile: tiles.Tile, shape: Shape, tallest: int) -> tuple[int, int]:
+def _block(target: Target, tile: tiles.Tile, shape: Shape, *, staged: bool) -> tuple[int, int]:
     """The results that one chunk computes: as many as fit, while leaving enough chunks."""
     copies, rows, columns, depth = shape
     wanted = least(greatest(math.prod(shape) // _CHUNK_WORK, 1), _CHUNKS_A_CORE * target.cores)
     wanted = ceil_div(wanted, copies)
+    tallest = MOST_STAGED_ROWS if staged else tiles.MOST_ROWS
     panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
     across = ceil_div(panels, tiles.MOST_COLUMNS // tile.width)
     # With few terms, what matters is that the block and its epilogue's operands stay in cache.
@@ -141,7 +140,8 @@ def _block(target: Target, tile: tiles.Tile, shape: Shape, tallest: int) -> tupl
     # larger operand.
     if rows > columns:
         down = least(greatest(down, ceil_div(wanted, across)), strips)
-    across = least(greatest(across, ceil_div(wanted, down)), panels)
+    most = ceil_div(columns, greatest(_LEAST_STAGED_COLUMNS, tile.width)) if staged else panels
+    across = greatest(across, least(ceil_div(wanted, down), most))
     down = least(greatest(down, wanted // across), strips)
     return ceil_div(strips, down) * tile.rows, ceil_div(panels, across) * tile.width
 

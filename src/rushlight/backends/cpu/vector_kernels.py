@@ -74,7 +74,7 @@ class ScaledLines(NamedTuple):
     def generate(self, target: Target) -> Function:
         c = _Chunk(self.dtype, target)
         k, lanes = c.k, c.lanes
-        strands, whole = c.results + _PITCH, c.count & -lanes
+        strands = c.results + _PITCH
 
         def add_terms(sums: Expr, first: Expr, count: int) -> None:
             terms = [first + n * lanes for n in range(count)]
@@ -86,10 +86,7 @@ class ScaledLines(NamedTuple):
                     total = k.fma((line + at).load(lanes, mask), x, total)
                 (sums + at).store(total)
 
-            with k.loop(whole, step=lanes) as at:
-                add(at, None)
-            with k.when(whole < c.count):
-                add(whole, k.first_lanes(c.count - whole, lanes))
+            k.sweep(k.index(0), c.count, lanes, add)
 
         with k.loop(lanes) as strand, k.loop(c.count, step=lanes) as at:
             (strands + (strand * _PITCH + at)).store(c.zero)

@@ -24,9 +24,7 @@ def product(target: Target, out: Emitter, matrix: Ref, vector: Ref) -> Ref:
     """From (..., results, terms) and (..., terms) to (..., results)."""
     (*batch, count, terms), pair = matrix.shape, batch_pair(matrix.shape[:-2])
     matrix = out.reshape(out.in_memory(matrix), (*pair, count, terms))
-    vector = out.reshape(out.in_memory(vector), (*pair, terms))
-    if terms != 1 and vector.strides[2] != 1:
-        vector = out.copy(vector)
+    vector = out.reshape(out.with_adjacent_last(vector), (*pair, terms))
     if terms != 1 and matrix.strides[3] != 1 and matrix.strides[2] != 1:
         matrix = out.copy(matrix)
     by_dots = terms == 1 or matrix.strides[3] == 1

@@ -10,7 +10,7 @@ from rushlight.backends.cpu.target import Target
 from rushlight.backends.cpu.winograd_kernels import FORWARD_BATCH, GRADIENT_BATCH, PLANES, SKEW
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.reduce import reduce
-from rushlight.compiler.refs import Ref, Space
+from rushlight.compiler.refs import Ref
 from rushlight.compiler.symbols import greatest, least
 from rushlight.compiler.tasks import Launch
 from rushlight.graph.reductions import SUM
@@ -41,10 +41,6 @@ def _suits(x: Ref, batch: int) -> bool:
     )
 
 
-def _channels_adjacent(out: Emitter, x: Ref) -> Ref:
-    return x if x.buffer.space is Space.MEMORY and x.strides[3] == 1 else out.copy(x)
-
-
 def _windows(x: Ref) -> Ref:
     (images, height, width, channels), (image, row, column, channel) = x.shape, x.strides
     shape = images, height - 2, width - 2, 3, 3, channels
@@ -61,10 +57,11 @@ def correlate(target: Target, out: Emitter, _: None, x: Ref, filters: Ref) -> Re
         matrix = out.reshape(filters, (9 * channels, outputs))
         return out.reshape(products.contract(target, out, 3, _windows(x), matrix), shape)
 
-    x, filters = _channels_adjacent(out, x), out.in_memory(filters)
+    x, filters = out.with_adjacent_last(x), out.in_memory(filters)
     transformed = out.derive(filters, (tile, PLANES), lambda: _transformed(out, tile, filters))
     pairs = ceil_div(height, 2)
-    wanted = least(ceil_div(_CHUNK_PATCHES, ceil_div(width, 2)), fitting_pairs)
+    share = least(greatest(_patches(x) // (2 * target.cores), FORWARD_BATCH), _CHUNK_PATCHES)
+    wanted = least(ceil_div(share, ceil_div(width, 2)), fitting_pairs)
     rows = 2 * ceil_div(pairs, ceil_div(pairs, wanted))
     domain, blocks = (images, height * width, outputs), (greatest(wanted // pairs, 1), rows * width)
     extents = *domain[:2], *blocks, height, width, pitch, *x.strides[:3]
@@ -101,7 +98,7 @@ def weight_gradient(target: Target, out: Emitter, _: None, x: Ref, g: Ref) -> Re
             products.contract(target, out, 3, by_tap, out.reshape(g, (rows, outputs))), shape
         )
 
-    x, g, patches = _channels_adjacent(out, x), _channels_adjacent(out, g), _patches(x)
+    x, g, patches = out.with_adjacent_last(x), out.with_adjacent_last(g), _patches(x)
     span = greatest(ceil_div(patches, _MOST_PARTS), _LEAST_PART_PATCHES)
     parts = out.allocate(x.dtype, (ceil_div(patches, span), 9 * channels * outputs))
     extents = patches, span, height, width
