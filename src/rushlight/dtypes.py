@@ -17,21 +17,6 @@ _BY_NAME: dict[str, dtype] = {}
 class dtype:
     """The type of a tensor's elements. There is one object for each, so compare with `is`."""
 
-    __slots__ = (
-        "computed_as",
-        "is_complex",
-        "is_floating_point",
-        "is_inexact",
-        "is_signed",
-        "itemsize",
-        "kind",
-        "name",
-        "numpy",
-        "rank",
-    )
-
-    numpy: np.dtype[Any]
-
     def __init__(
         self, name: str, kind: Kind, itemsize: int, computed_as: dtype | None = None
     ) -> None:
@@ -48,14 +33,13 @@ class dtype:
             self.numpy = np.dtype(name)
         _BY_NAME[name] = self
 
-    def __getattr__(self, attribute: str) -> Any:
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
         """NumPy lacks some types. The package that adds them is loaded when one is first used."""
-        if attribute != "numpy":
-            raise AttributeError(f"a dtype has no attribute {attribute!r}")
         import ml_dtypes
 
-        self.numpy = np.dtype(getattr(ml_dtypes, self.name))
-        return self.numpy
+        added: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name))
+        return added
 
     def __repr__(self) -> str:
         return f"rushlight.{self.name}"
@@ -101,6 +85,11 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The narrowest type that can stand for both."""
     if not isinstance(type1, dtype) or not isinstance(type2, dtype):
         raise TypeError(f"promote_types: expected two dtypes, got {type1!r} and {type2!r}")
+    return _promoted(type1, type2)
+
+
+@functools.cache
+def _promoted(type1: dtype, type2: dtype) -> dtype:
     low, high = sorted((type1, type2), key=lambda each: (each.rank, each.itemsize))
     if high is complex64 and low is float64:
         return complex128
@@ -111,6 +100,7 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     return high
 
 
+@functools.cache
 def bounds(of: dtype) -> tuple[Number, Number]:
     """The least and the greatest value of a type, infinities included."""
     if of.is_inexact:
@@ -121,6 +111,7 @@ def bounds(of: dtype) -> tuple[Number, Number]:
     return int(limits.min), int(limits.max)
 
 
+@functools.cache
 def float_limits(of: dtype) -> Any:
     """NumPy's `finfo` of a float type, or of a complex type's parts."""
     if hasattr(np, of.name):

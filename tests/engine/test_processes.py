@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 import rushlight as rl
-from rushlight.engine import flush
+from rushlight.engine import direct, flush
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -73,6 +73,7 @@ def test_ctrl_c_is_delivered_after_the_commit(monkeypatch):
     try:
         with monkeypatch.context() as patch:
             patch.setattr(flush, "commit", interrupted)
+            patch.setattr(direct, "commit", interrupted)
             with pytest.raises(KeyboardInterrupt):
                 rl.synchronize()
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
@@ -89,6 +90,8 @@ def test_ctrl_c_while_preparing_loses_nothing(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(flush, "_cut", interrupted)
+        patch.setattr(direct, "routine_of", interrupted)
+        patch.setattr(direct, "_routines", direct._Routines())
         with pytest.raises(KeyboardInterrupt):
             rl.synchronize()
     assert x.sum().item() == 66

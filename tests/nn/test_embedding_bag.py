@@ -94,7 +94,6 @@ def test_a_replay_follows_and_checks_the_offsets(capture):
         "t([0, 1]), w, t([[0]])",
         "t([0, 1]), w, t([1])",
         "t([0, 1]), w, t([0, 3])",
-        "t([0, 1, 2]), w, t([0, 2, 1])",
         "t([[0, 9]]), w",
         "t([[0.0, 1]]), w",
         "t([[0, 1]]), w[0]",
@@ -115,3 +114,9 @@ def test_a_mistake_raises_what_pytorch_raises(arguments):
         call(torch)
     with pytest.raises(theirs.type):
         call(rl)
+
+
+def test_offsets_that_fall_are_refused():
+    # PyTorch does not notice them on every machine.
+    with pytest.raises(RuntimeError, match="never fall"):
+        rl.nn.functional.embedding_bag(rl.arange(3), rl.ones(4, 2), rl.tensor([0, 2, 1]))

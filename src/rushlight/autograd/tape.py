@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rushlight.backends.timing import listeners
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 Edge: TypeAlias = "Entry | Tensor | None"
 
 serials = itertools.count()
+_type_of = attrgetter("kind.type")
 
 
 class CustomPrimitive(Primitive):
@@ -91,20 +93,29 @@ def entry_for(
 ) -> Entry:
     """The entry for a call, with what its gradient rule will read."""
     several = result.__class__ is tuple
-    saved: list[Any] = [nodes[i] for i in op.saves if i < len(nodes)] if op.saves else []
+    saved: list[Any] = []
+    for i in op.saves:
+        if i >= len(nodes):
+            break
+        saved.append(nodes[i])
     for i in op.linear_in:
         if parents[1 - i] is None:
             saved[i] = None
     if op.saves_results:
-        saved += [result[i] for i in op.saves_results] if several else [result]
+        saved += map(result.__getitem__, op.saves_results) if several else (result,)
     first = result[0] if several else result
+    types = list(map(_type_of, nodes))
     if first.signature.is_mixed:
-        device = first.kind.device
-        parents = [_from_host(*pair, device) for pair in zip(nodes, parents, strict=True)]
-        # A gradient may have no device yet, and would take the CPU's from a saved number.
-        saved = [placed(x, device) if x and x.kind.device == HOST else x for x in saved]
-    types = [each.signature.type for each in nodes]
+        parents, saved = _on_device(first.kind.device, nodes, parents, saved)
     return Entry(op, attrs, types, parents, saved, len(result) if several else 1)
+
+
+def _on_device(
+    device: str, nodes: Sequence[Node], parents: list[Edge], saved: list[Any]
+) -> tuple[list[Edge], list[Any]]:
+    parents = [_from_host(*pair, device) for pair in zip(nodes, parents, strict=True)]
+    # A gradient may have no device yet, and would take the CPU's from a saved number.
+    return parents, [placed(x, device) if x and x.kind.device == HOST else x for x in saved]
 
 
 def _from_host(node: Node, parent: Edge, device: str) -> Edge:

@@ -15,8 +15,9 @@ from rushlight.engine.flush import after_op
 from rushlight.engine.node import Node, local
 from rushlight.engine.origins import Origin
 from rushlight.errors import op_frame
-from rushlight.graph import views
+from rushlight.graph import elementwise, views
 from rushlight.graph.complex import conj
+from rushlight.graph.indexing import SCATTER_ADD
 from rushlight.graph.program import ITEM, Scope
 from rushlight.graph.sources import LITERAL, SCALAR
 from rushlight.graph.value import Value
@@ -96,11 +97,11 @@ class Pass:
             self._send(entry.parents[0], gradients[0], entry.attrs)
             return
         results = self._differentiate(entry, gradients)
-        for parent, g, operand in zip(entry.parents, results, entry.types, strict=False):
+        for parent, g, operand in zip(entry.parents, results, entry.types):  # noqa: B905
             if parent is not None and g is not None:
-                fits = isinstance(g, Rows) or g.shape == operand.shape
+                fits = g.shape == operand.shape or g.__class__ is Rows
                 self._send(parent, g if fits else g.sum_to(operand.shape))
-        if entry.saved and not self._retain and not all(map(_is_number, entry.saved)):
+        if entry.saved and not self._retain and not _are_numbers(entry.saved):
             entry.saved = None
 
     def _differentiate(self, entry: Entry, gradients: list[Any]) -> Sequence[Any]:
@@ -131,42 +132,55 @@ class Pass:
             if gradients is None:
                 gradients = self._gradients[edge] = [None] * edge.results
                 heapq.heappush(self._waiting, (-edge.serial, edge))
-            gradients[result] = row_sparse.densified(plus(gradients[result], g))
+            elif gradients[result] is not None:
+                g = plus(gradients[result], g)
+            gradients[result] = row_sparse.densified(g) if g.__class__ is Rows else g
         elif edge is not None:
-            _, earlier = self._arrived.get(id(edge), (None, None))
+            earlier = self._arrived.get(key := id(edge))
             g = g if self._purpose == "values" else row_sparse.densified(g)
-            self._arrived[id(edge)] = edge, plus(earlier, g)
+            self._arrived[key] = edge, (g if earlier is None else plus(earlier[1], g))
 
 
-def _is_number(saved: object) -> bool:
-    """Whether a saved value is at most a Python number, which there is no point in freeing."""
-    return saved is None or (isinstance(saved, Node) and saved.signature.op is SCALAR)
+def _are_numbers(saved: Sequence[Any]) -> bool:
+    """Whether saved values are at most Python numbers, which there is no point in freeing."""
+    for each in saved:
+        if each is not None and (each.__class__ is not Node or each.signature.op is not SCALAR):
+            return False
+    return True
 
 
 def plus(a: Any, b: Any) -> Any:
     if a is None:
         return b
-    if isinstance(a, Rows) or isinstance(b, Rows):
-        return row_sparse.add(a, b)
     if a.__class__ is not Node or b.__class__ is not Node:
-        return tracked(a) + tracked(b)
-    # A slice's gradient is zero but for one region. Adding only that region keeps the cost of
-    # a loop over `x[t]` linear.
-    for total, part in ((a, b), (b, a)):
-        if region := _only_region(part):
-            path, new, offsets = region
-            return views.write(total, path, offsets, views.follow(total, path, offsets) + new)
-    return a + b
+        is_sparse = isinstance(a, Rows) or isinstance(b, Rows)
+        return row_sparse.add(a, b) if is_sparse else tracked(a) + tracked(b)
+    if b.signature.op.is_update and (total := _added_in_region(a, b)):
+        return total
+    if a.signature.op.is_update and (total := _added_in_region(b, a)):
+        return total
+    return a.apply(elementwise.add, (a, b), None)
 
 
-def _only_region(g: Node) -> tuple[tuple[views.Step, ...], Value, Sequence[Value]] | None:
-    if g.signature.op is not views.WRITE:
-        return None
+def _added_in_region(total: Node, part: Node) -> Value | None:
+    """The sum, if `part` is the gradient of a slice or of one row, and so is zero elsewhere.
+
+    Adding only that region keeps the cost of a loop over `x[t]` linear.
+    """
     with execute.lock:  # another thread may be committing these nodes
-        if g.signature.op is not views.WRITE or g.owner is not local.recording:
+        step, operands = part.signature, list(part.operands)
+        if part.owner is not local.recording or not _is_zeros(operands[0]):
             return None
-        base, new, *offsets = g.operands
-        fill = base.operands[0].signature if base.signature.op is views.EXPAND else None
-        if fill is None or fill.op is not LITERAL or fill.attrs[1] != 0:
-            return None
-        return g.signature.attrs, new, offsets
+    if step.op is views.WRITE:
+        _, new, *offsets = operands
+        region = views.follow(total, step.attrs, offsets)
+        return views.write(total, step.attrs, offsets, region + new)
+    # With an index that repeats, this would change the order of the sum.
+    if step.op is SCATTER_ADD and operands[1].shape[step.attrs] == 1 and total.dtype is part.dtype:
+        return SCATTER_ADD(total, *operands[1:], attrs=step.attrs)
+    return None
+
+
+def _is_zeros(node: Node) -> bool:
+    fill = node.operands[0].signature if node.signature.op is views.EXPAND else None
+    return fill is not None and fill.op is LITERAL and fill.attrs[1] == 0

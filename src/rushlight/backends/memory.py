@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Hashable
@@ -13,7 +14,7 @@ import numpy as np
 from rushlight import dtypes
 from rushlight.backends import charges
 from rushlight.backends.references import IN_ONE_ATTRIBUTE
-from rushlight.graph.primitive import Array, TensorType
+from rushlight.graph.primitive import Array, Shape, TensorType
 from rushlight.graph.program import Signature, layout, row_major
 
 ALIGNMENT = 64
@@ -33,10 +34,7 @@ class Block:
         #: What a back end has computed from the contents. Whoever overwrites them resets this.
         self.derived: dict[Hashable, Any] | None = None
         self._address = address
-        if of is None:
-            strides = tuple([stride // array.itemsize for stride in array.strides])
-            of = layout(dtypes.from_numpy(array.dtype), array.shape, strides)
-        self.layout = of
+        self.layout = of or _layout_of(array.dtype, array.shape, array.strides)
 
     @property
     def address(self) -> int:
@@ -62,6 +60,12 @@ class Block:
             _spares.lent -= self.array.nbytes
             if self.is_private():
                 _spares.keep(self)
+
+
+@functools.lru_cache(maxsize=1024)
+def _layout_of(dtype: np.dtype[Any], shape: Shape, in_bytes: Shape) -> Signature:
+    strides = tuple([stride // dtype.itemsize for stride in in_bytes])
+    return layout(dtypes.from_numpy(dtype), shape, strides)
 
 
 class _Spares:

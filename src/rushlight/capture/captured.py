@@ -15,8 +15,8 @@ from rushlight.capture.drift import Expectation
 from rushlight.capture.record import location, record
 from rushlight.capture.replay import Replay
 from rushlight.engine import execute
-from rushlight.engine.flush import abandon, synchronize
-from rushlight.engine.node import local
+from rushlight.engine.flush import synchronize
+from rushlight.engine.node import abandon, local
 from rushlight.errors import CaptureError
 from rushlight.settings import settings
 from rushlight.tensor import autocasting, placing

@@ -16,9 +16,9 @@ from rushlight.capture import sources
 from rushlight.capture.sources import Argument
 from rushlight.capture.transcript import Fresh, Transcript
 from rushlight.engine import accounts, execute
-from rushlight.engine.flush import abandon, block_of, commit
+from rushlight.engine.flush import block_of
 from rushlight.engine.graph import Graph
-from rushlight.engine.node import Node, as_element, leaf, local
+from rushlight.engine.node import Node, abandon, as_element, commit, leaf, local
 from rushlight.engine.storage import Storage
 from rushlight.engine.varying import VaryingFloat
 from rushlight.graph import elementwise

@@ -32,7 +32,7 @@ def require_range(
     index: Node, low: int, high: int, complaint: Complaint, ignored: int | None = None
 ) -> None:
     """Raise unless `low <= index < high` throughout. The message is given a bad element."""
-    if index.numel == 0:
+    if 0 in index.shape:
         return
     tracing = local.recording.trace is not None
     with execute.lock:
@@ -53,7 +53,7 @@ def require_range(
 
 
 def require_nonzero(divisor: Node, complaint: Complaint) -> None:
-    if divisor.numel == 0:
+    if 0 in divisor.shape:
         return
     tracing = local.recording.trace is not None
     with execute.lock:
@@ -108,7 +108,7 @@ def _at_hand(node: Node, *, fetch: bool = False) -> Array | None:
 def _range(node: Node, depth: int, *, read_data: bool) -> Range | None:
     """Bounds on an integer node's elements, both inclusive, if they can be had without a flush."""
     step = node.signature
-    if node.dtype.is_inexact or node.numel == 0 or depth == 0:
+    if node.dtype.is_inexact or 0 in node.shape or depth == 0:
         return None
     if step.op is sources.SCALAR:
         trace = local.recording.trace
@@ -142,6 +142,8 @@ def _range(node: Node, depth: int, *, read_data: bool) -> Range | None:
             found = 0, divisor[1] - 1
         case elementwise.add if (a := of(0)) and (b := of(1)):
             found = a[0] + b[0], a[1] + b[1]
+        case elementwise.sub if (a := of(0)) and (b := of(1)):
+            found = a[0] - b[1], a[1] - b[0]
         case elementwise.mul if (a := of(0)) and (b := of(1)):
             corners = [x * y for x in a for y in b]
             found = min(corners), max(corners)

@@ -13,13 +13,14 @@ import numpy as np
 from rushlight.backends import memory
 from rushlight.backends.interface import DeviceBlock, Plan, Planner
 from rushlight.backends.memory import Block
-from rushlight.backends.reference.interpreter import evaluate
-from rushlight.backends.references import IN_ONE_ATTRIBUTE, IN_ONE_LIST
+from rushlight.backends.reference.interpreter import Interpreter, evaluate
+from rushlight.backends.references import IN_ONE_LIST
 from rushlight.caching import BoundedCache
-from rushlight.engine import accounts, execute
+from rushlight.engine import accounts, direct, execute
 from rushlight.engine.graph import Graph, Key, number
-from rushlight.engine.node import Failure, Node, Recording, local
+from rushlight.engine.node import Node, Recording, abandon, commit, is_donatable, local
 from rushlight.engine.staged import contents
+from rushlight.engine.tiny import is_tiny
 from rushlight.errors import OutOfMemoryError
 from rushlight.graph.primitive import Array
 from rushlight.graph.program import ITEM
@@ -113,25 +114,14 @@ def _array(node: Node) -> Array:
         return np.asarray(node.data, node.dtype.numpy)
 
 
-def commit(node: Node, block: Block | DeviceBlock) -> None:
-    node.data, node.signature = block, block.layout
-    node.operands, node.owner = (), None
-
-
-def abandon(nodes: Sequence[Node], error: BaseException) -> None:
-    failure = Failure(error)
-    for node in nodes:
-        node.operands, node.owner = (), failure
-
-
-def is_donatable(node: Node) -> bool:
-    """Whether the memory under a computed node is seen through that node alone."""
-    is_alone = node.signature.op is INPUT and getrefcount(node.data) <= IN_ONE_ATTRIBUTE
-    return is_alone and node.data.is_private()
-
-
 def _run(recording: Recording) -> list[Node]:
-    values, key = number(recording.nodes[:])  # its thread may append more meanwhile
+    nodes = recording.nodes[:]  # its thread may append more meanwhile
+    backend = execute.backend(tiny := is_tiny(nodes))
+    may_skip_plan = tiny and backend.__class__ is Interpreter and not recording.accounts
+    if may_skip_plan and (results := direct.run(recording, nodes)) is not None:
+        return results
+    values, key = number(nodes)
+    del nodes  # it would count as a holder
     entry = _graphs.get(key)
     if entry is None:
         entry = Graph(key), BoundedCache(_MOST_CUTS)
@@ -140,7 +130,6 @@ def _run(recording: Recording) -> list[Node]:
     held = graph.held(values)
     for n in range(key.inputs):
         held[n] = held[n] or not is_donatable(values[n])
-    backend = execute.backend(graph.is_tiny)
     cut = cuts.get(choice := (backend, bytes(held)))
     if recording.accounts:
         if cut is None:

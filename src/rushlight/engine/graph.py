@@ -21,9 +21,6 @@ from rushlight.graph import views
 from rushlight.graph.placement import HOST
 from rushlight.graph.program import Program, Signature, pruned
 
-#: A graph is interpreted if its average op touches fewer elements than this.
-_TINY_WORK = 1024
-
 _operands_of, _signature_of = attrgetter("operands"), attrgetter("signature")
 
 
@@ -57,8 +54,6 @@ class Graph:
         self._accounted = [
             uses[n] + IN_ONE_LIST + (n >= key.inputs) for n in range(len(key.signatures))
         ]
-        work = [each.work for each in key.signatures[key.inputs :] if each.work]
-        self.is_tiny = sum(work) <= _TINY_WORK * len(work)
 
     def held(self, values: list[Node]) -> list[bool]:
         return list(map(gt, map(getrefcount, values), self._accounted))

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import threading
+from collections.abc import Sequence
+from sys import getrefcount
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -11,6 +15,7 @@ from rushlight import dtypes
 from rushlight.backends import memory, registry
 from rushlight.backends.interface import DeviceBlock
 from rushlight.backends.memory import Block
+from rushlight.backends.references import IN_ONE_ATTRIBUTE
 from rushlight.backends.timing import listeners
 from rushlight.compiler import legalize
 from rushlight.engine import accounts, execute
@@ -27,7 +32,7 @@ from rushlight.graph.program import (
     signature_of,
     signatures,
 )
-from rushlight.graph.sources import SCALAR
+from rushlight.graph.sources import INPUT, SCALAR
 from rushlight.graph.value import Value
 from rushlight.settings import settings
 
@@ -56,8 +61,8 @@ class Node(Value):
         recording = local.recording
         key: list[Any] = [op, attrs]
         for each in operands:
-            if each.owner is not recording and each.owner is not None:
-                each.owner.settle()
+            if (owner := each.owner) is not recording and owner is not None:
+                owner.settle()
             key.append(each.kind)
         signature = signatures.get(tuple(key))
         if signature is None:
@@ -68,14 +73,21 @@ class Node(Value):
             from rushlight.engine.panic import examine  # which is built on this module
 
             examine(signature, operands)
-        node = _node(signature, operands, recording)
+        node = Node()  # as `_node` does: a call would add a tenth to the cost of every op
+        node.signature, node.kind = signature, signature.kind
+        node.shape, node.dtype = signature.shape, signature.dtype
+        node.operands, node.owner = operands, recording
         recording.nbytes += signature.nbytes
         if signature.items:
-            items = [_node(each, (node,), recording) for each in signature.items]
-            recording.nodes += [node, *items]
-            return tuple(items)
+            return _items(node, recording)
         recording.nodes.append(node)
         return node
+
+
+def _items(whole: Node, recording: Recording) -> tuple[Node, ...]:
+    items = [_node(each, (whole,), recording) for each in whole.signature.items]
+    recording.nodes += [whole, *items]
+    return tuple(items)
 
 
 def _supported(signature: Signature) -> Signature:
@@ -133,9 +145,14 @@ class Recording:
         self.turns: tuple[tuple[Node, int], ...] = ()
 
     def settle(self) -> None:
-        from rushlight.engine.flush import flush  # which is built on this module
+        _flushing().flush(self)
 
-        flush(self)
+
+@functools.cache
+def _flushing() -> ModuleType:
+    from rushlight.engine import flush  # which is built on this module
+
+    return flush
 
 
 class Failure:
@@ -149,6 +166,23 @@ class Failure:
         raise self._type(self._message)
 
 
+def commit(node: Node, block: Block | DeviceBlock) -> None:
+    node.data, node.signature = block, block.layout
+    node.operands, node.owner = (), None
+
+
+def abandon(nodes: Sequence[Node], error: BaseException) -> None:
+    failure = Failure(error)
+    for node in nodes:
+        node.operands, node.owner = (), failure
+
+
+def is_donatable(node: Node) -> bool:
+    """Whether the memory under a computed node is seen through that node alone."""
+    is_alone = node.signature.op is INPUT and getrefcount(node.data) <= IN_ONE_ATTRIBUTE
+    return is_alone and node.data.is_private()
+
+
 class _Local(threading.local):
     def __init__(self) -> None:
         self.recording = Recording()
@@ -156,7 +190,10 @@ class _Local(threading.local):
 
 local = _Local()
 
-_SCALARS: dict[dtypes.dtype, Signature] = {}
+#: NumPy allocates up to so much sooner than a freed block can be found.
+_SMALL_BYTES = 1024
+_POSITION = Signature(SCALAR, dtypes.int64, ())
+_SCALARS = {dtypes.int64: _POSITION}
 
 
 def leaf(block: Block | DeviceBlock) -> Node:
@@ -182,7 +219,7 @@ def constant(array: Array, device: str = HOST) -> Node:
 
 def _copied(array: Array, device: str) -> Block | DeviceBlock:
     if device == HOST:
-        return memory.copied(array)
+        return Block(array.copy()) if array.nbytes <= _SMALL_BYTES else memory.copied(array)
     runtime, of = registry.runtime(device), TensorType(array.shape, dtypes.from_numpy(array.dtype))
     with execute.lock:
         block = runtime.allocate(row_major(of, device))
@@ -193,6 +230,9 @@ def _copied(array: Array, device: str) -> Block | DeviceBlock:
 
 
 def extremes(integers: Array) -> tuple[int, int]:
+    if integers.size <= 32:
+        listed = integers.ravel().tolist()
+        return int(min(listed)), int(max(listed))
     return int(np.minimum.reduce(integers, None)), int(np.maximum.reduce(integers, None))
 
 
@@ -210,6 +250,13 @@ def scalar(number: Any, dtype: dtypes.dtype) -> Node:
     signature = _SCALARS.get(dtype) or _SCALARS.setdefault(dtype, Signature(SCALAR, dtype, ()))
     node = _node(signature, (), None)
     node.data = float(number) if dtype.is_floating_point else as_element(number, dtype)
+    return node
+
+
+def position(offset: int) -> Node:
+    """`scalar` for where a view starts, which needs no conversion."""
+    node = _node(_POSITION, (), None)
+    node.data = offset
     return node
 
 

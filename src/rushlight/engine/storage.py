@@ -15,8 +15,8 @@ from rushlight.backends import memory
 from rushlight.backends.memory import Block
 from rushlight.backends.references import IN_ONE_ATTRIBUTE
 from rushlight.engine import execute, segments
-from rushlight.engine.flush import array_of, is_donatable, synchronize
-from rushlight.engine.node import Node, constant, leaf, local, scalar
+from rushlight.engine.flush import array_of, synchronize
+from rushlight.engine.node import Node, constant, is_donatable, leaf, local, position
 from rushlight.engine.trace import traces
 from rushlight.graph import views
 from rushlight.graph.placement import HOST
@@ -80,7 +80,8 @@ class Storage:
 
     def read(self, path: Sequence[Step] = (), offsets: Sequence[int] = ()) -> Node:
         """The value at the end of a path of views."""
-        self._end_unseen_sharing()
+        if self.shared is not None:
+            self._end_unseen_sharing()
         value, shared = self.value, self.shared
         if value is not None:
             return views.follow(value, path, scalars(offsets))
@@ -137,7 +138,8 @@ class Storage:
 
     def export(self, path: Sequence[Step], offsets: Sequence[int]) -> Array:
         """A NumPy array on this memory. It stays shared until the last such array has gone."""
-        synchronize()
+        if self.value is not None or self._export is not None:  # else no pending op reads it
+            synchronize()
         with execute.lock:
             if self.value is not None:
                 self._export = _dead
@@ -193,7 +195,7 @@ def _dead() -> None:
 
 
 def scalars(offsets: Sequence[int]) -> list[Node]:
-    return [scalar(offset, dtypes.int64) for offset in offsets]
+    return list(map(position, offsets)) if offsets else []
 
 
 def written(

@@ -21,6 +21,8 @@ from rushlight.ir.types import in_registers
 if TYPE_CHECKING:
     from rushlight.graph.value import Value
 
+_NUMBERS = int, float
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Elementwise(Primitive):
@@ -29,11 +31,16 @@ class Elementwise(Primitive):
 
     def __call__(self, *operands: Value | Number, attrs: Any = None) -> Value:
         """Apply it. A Python number becomes a literal with the dtype of the last value."""
-        values: list[Any] = [each for each in operands if not isinstance(each, int | float)]
-        last = values[-1]
-        if len(values) < len(operands):
-            values = [last.literal(x) if isinstance(x, int | float) else x for x in operands]
-        result: Value = last.apply(self, tuple(values), attrs)
+        values: tuple[Any, ...] = operands
+        last, has_numbers = values[-1], False
+        for each in values:
+            if isinstance(each, _NUMBERS):
+                has_numbers = True
+            else:
+                last = each
+        if has_numbers:
+            values = tuple([last.literal(x) if isinstance(x, _NUMBERS) else x for x in values])
+        result: Value = last.apply(self, values, attrs)
         return result
 
 

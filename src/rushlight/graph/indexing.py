@@ -60,7 +60,12 @@ def _scatter(axis: int, base: Array, index: Array, new: Array) -> Array:
 
 
 def _combine(function: np.ufunc, axis: int, base: Array, index: Array, new: Array) -> Array:
-    function.at(base, _selector(axis, base.shape, index), new)
+    if index.size == 1 and base.size:  # nothing can repeat, and `at` is slow
+        at = min(max(index.item(), 0), base.shape[axis] - 1)
+        region = base[(*(slice(None),) * axis, slice(at, at + 1))]
+        function(region, new, out=region)
+    else:
+        function.at(base, _selector(axis, base.shape, index), new)
     return base
 
 
@@ -161,6 +166,12 @@ def lookup_gradient(call: Call, g: Value) -> tuple[Value, Value]:
     return ids, rows
 
 
+def _rows(table: Array, ids: Array) -> Array:
+    if table.flags.c_contiguous:  # or `take` would copy all of it
+        return table.take(ids, 0, mode="clip")
+    return table[ids.clip(0, len(table) - 1), ...].copy()
+
+
 def _embedding(_: int | None, table: Value, ids: Value) -> Value:
     return gather(table, 0, ids.reshape((ids.numel, 1))).reshape((*ids.shape, table.shape[1]))
 
@@ -169,6 +180,7 @@ def _embedding(_: int | None, table: Value, ids: Value) -> Value:
 EMBEDDING = Primitive(
     "embedding",
     lambda _, table, ids: TensorType((*ids.shape, table.shape[1]), table.dtype),
+    reference=lambda _, table, ids: _rows(table, ids),
     decomposition=_embedding,
     gradient=_embedding_gradient,
     saves=(1,),

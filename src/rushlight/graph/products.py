@@ -2,7 +2,8 @@
 
 import functools
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,19 +25,30 @@ def matmul(a: Value, b: Value) -> Value:
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """BLAS's other threads would spin and starve ours, and their number would change the bits."""
-    limited: AbstractContextManager[object] = _blas().limit(limits=1)
-    return limited
+    before = [(library, library.get_num_threads()) for library in _blas()]
+    try:
+        for library, _ in before:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, threads in before:
+            library.set_num_threads(threads)
 
 
 def _matmul(_: None, a: Array, b: Array) -> Any:
-    a, b = np.ascontiguousarray(a), np.ascontiguousarray(b)
-    if np.may_share_memory(a, b):
-        b = b.copy()  # NumPy would spot a product with its own transpose, and round differently
+    return _product(np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def _product(a: Array, b: Array) -> Any:
+    """The order of the operands' axes in memory decides the rounding, so callers fix it."""
+    if a.size == b.size and np.may_share_memory(a, b):
+        b = b.copy("K")  # NumPy would spot a product with its own transpose, and round differently
     if a.shape[-2] * a.shape[-1] * b.shape[-1] < _BLAS_THREADING * 32 and a.size < _BLAS_THREADING:
         return a @ b
     with one_blas_thread():
@@ -104,6 +116,16 @@ def _linear(_: None, x: Value, weight: Value, *bias: Value) -> Value:
     return (y + bias[0] if bias else y).reshape((*x.shape[:-1], weight.shape[0]))
 
 
+def _linear_reference(_: None, x: Array, weight: Array, *bias: Array) -> Any:
+    rows = np.ascontiguousarray(
+        x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    )
+    y = _product(rows, np.ascontiguousarray(weight).T)
+    if bias:
+        y += bias[0]
+    return y if x.ndim == 2 else y.reshape((*x.shape[:-1], len(weight)))
+
+
 def _linear_gradient(call: Call, g: Value) -> Gradients:
     (x, weight), needs, rows = call.saved, call.needs, g.rows()
     return [
@@ -116,6 +138,7 @@ def _linear_gradient(call: Call, g: Value) -> Gradients:
 LINEAR = Primitive(
     "linear",
     _linear_type,
+    reference=_linear_reference,
     decomposition=_linear,
     gradient=_linear_gradient,
     saves=(0, 1),

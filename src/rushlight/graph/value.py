@@ -136,7 +136,7 @@ class Value:
 
     @property
     def mT(self) -> Value:
-        return self.move(-1, -2)
+        return views.PERMUTE(self, attrs=(1, 0)) if len(self.shape) == 2 else self.move(-1, -2)
 
     def slice(self, axis: int, start: int, length: int, step: int = 1) -> Value:
         return views.SLICE(self, attrs=views.Slice(axis, step, Sizes((start, length))))
@@ -146,7 +146,8 @@ class Value:
 
     def rows(self) -> Value:
         """As a matrix that keeps the last axis."""
-        return self.reshape((math.prod(self.shape[:-1]), self.shape[-1]))
+        shape = self.shape
+        return self if len(shape) == 2 else self.reshape((math.prod(shape[:-1]), shape[-1]))
 
     # Reductions, which keep their axes with size 1
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from rushlight.graph.value import Value
 
 _Value = TypeVar("_Value", bound="Value")
+_WHOLE = (slice(None),)
 _OFFSET = TensorType((), dtypes.int64)
 #: The gradient of wider windows is one scatter, rather than a write for each of their elements.
 _MOST_TAPS = 32
@@ -53,10 +54,20 @@ PERMUTE = Primitive(
     is_view=True,
 )
 
+
+def _expand(shape: Sizes, x: Array) -> Array:
+    if x.ndim or x.dtype.isbuiltin != 1:
+        return np.broadcast_to(x, shape)
+    # The usual case, for which that function is five times slower.
+    filled: Array = np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
+    filled.setflags(write=False)
+    return filled
+
+
 EXPAND = Primitive(
     "expand",
     lambda shape, x: TensorType(tuple(shape), x.dtype),
-    reference=lambda shape, x: np.broadcast_to(x, shape),
+    reference=_expand,
     gradient=lambda call, g: [g],
     is_view=True,
 )
@@ -75,9 +86,11 @@ class Slice(NamedTuple):
 
 
 def _slice(attrs: Slice, x: Array, shift: Array | int = 0) -> Array:
-    start, length = attrs.span[0] + int(shift), attrs.span[1]
-    lead = (slice(None),) * attrs.axis
-    return x[(*lead, slice(start, None, attrs.step))][(*lead, slice(length))]
+    axis, step, (start, length) = attrs
+    start += int(shift)
+    stop = start + length * step
+    span = slice(start, stop if stop >= 0 else None, step) if length else slice(0)
+    return x[(*_WHOLE * axis, span) if axis else span]
 
 
 def _slice_gradient(call: Call, g: Value) -> Gradients:
@@ -252,15 +265,15 @@ def walk(path: Sequence[Step], offsets: Sequence[Any]) -> list[tuple[Step, Seque
 
 
 def follow(base: _Value, path: Sequence[Step], offsets: Sequence[Value]) -> _Value:
-    for step, own in walk(path, offsets):
-        base = base.apply(step.op, (base, *own), step.attrs)
+    for op, attrs, count in path:
+        base, offsets = base.apply(op, (base, *offsets[:count]), attrs), offsets[count:]
     return base
 
 
 def follow_array(base: Array, path: Sequence[Step], offsets: Sequence[Any]) -> Array:
-    for step, own in walk(path, offsets):
-        assert step.op.reference is not None
-        base = step.op.reference(step.attrs, base, *own)
+    for op, attrs, count in path:
+        assert op.reference is not None
+        base, offsets = op.reference(attrs, base, *offsets[:count]), offsets[count:]
     return base
 
 

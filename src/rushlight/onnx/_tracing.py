@@ -8,8 +8,8 @@ from typing import Any
 
 from rushlight import dtypes, trees
 from rushlight.capture.tracer import Tracer
-from rushlight.engine.flush import SOFT_BYTES, abandon, array_of, synchronize
-from rushlight.engine.node import Node, local, placed
+from rushlight.engine.flush import SOFT_BYTES, array_of, synchronize
+from rushlight.engine.node import Node, abandon, local, placed
 from rushlight.engine.trace import traces
 from rushlight.errors import CaptureError, user_line
 from rushlight.graph import elementwise, views

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from rushlight import dtypes
 from rushlight.compiler.legalize import is_legal
 from rushlight.engine import execute
-from rushlight.engine.flush import abandon
-from rushlight.engine.node import Node, local, placed
+from rushlight.engine.node import Node, abandon, local, placed
 from rushlight.engine.storage import Storage
 from rushlight.engine.trace import Feed, serials, traces
 from rushlight.errors import user_line

@@ -1,6 +1,5 @@
 """Which settings there are, and what each of them accepts."""
 
-import difflib
 import os
 import re
 import reprlib
@@ -127,6 +126,8 @@ def checked(name: str, value: object, source: str) -> object:
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0) -> str | None:
     """The known name that `name` most resembles, unless the two share less than `likeness`."""
+    import difflib
+
     name, known = name.lower(), list(known)
     shortened = [each for each in known if name in each.split("_")]
     found = shortened or difflib.get_close_matches(name, known, n=1, cutoff=likeness)

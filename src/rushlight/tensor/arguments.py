@@ -40,7 +40,11 @@ def axis(name: str, dim: Any, ndim: int) -> int:
 
 def axes(name: str, dims: Dims, ndim: int) -> Shape:
     """Distinct dimensions in rising order. None, or an empty list, means all."""
-    listed = dims if isinstance(dims, Sequence) else () if dims is None else (dims,)
+    if dims is None:
+        return tuple(range(ndim))
+    if dims.__class__ is int and ndim:
+        return (axis(name, dims, ndim),)
+    listed = dims if isinstance(dims, Sequence) else (dims,)
     found = sorted([axis(name, each, ndim) for each in listed])
     if len(set(found)) < len(found):
         raise RuntimeError(f"{name}: a dimension appears twice in {tuple(listed)}")
@@ -49,7 +53,7 @@ def axes(name: str, dims: Dims, ndim: int) -> Shape:
 
 def integers(name: str, given: Sequence[Any]) -> Shape:
     """Integers that were passed one by one, or as one sequence."""
-    if len(given) == 1 and isinstance(given[0], tuple | list | range):
+    if len(given) == 1 and isinstance(given[0], (tuple, list, range)):
         given = given[0]
     try:
         return tuple(map(operator.index, given))

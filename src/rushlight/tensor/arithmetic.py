@@ -42,6 +42,10 @@ def _is_sparse(value: object) -> bool:
     return getattr(value, "_sparse", None) is not None
 
 
+def _is_truth(value: object) -> bool:
+    return value.__class__ is bool or getattr(value, "dtype", None) is dtypes.bool
+
+
 def add(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
     """`input + alpha * other`."""
     a, b = promoted(input, other)
@@ -53,7 +57,7 @@ def add(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> T
 
 def sub(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
     """`input - alpha * other`."""
-    if any(x.__class__ is bool or getattr(x, "dtype", 0) is dtypes.bool for x in (input, other)):
+    if _is_truth(input) or _is_truth(other):
         raise RuntimeError("sub: truth values cannot be subtracted; use ^ or ~, or convert them")
     a, b = promoted(input, other)
     if _is_sparse(b) or _is_sparse(a):

@@ -61,24 +61,32 @@ def joinable(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: got no tensors")
     promotion.require_tensors(name, *tensors)
-    dtype = functools.reduce(dtypes.promote_types, (each.dtype for each in tensors))
+    if len(found := dict.fromkeys([each.dtype for each in tensors])) == 1:
+        return list(tensors)
+    dtype = functools.reduce(dtypes.promote_types, found)
     return [promotion.as_dtype(each, dtype) for each in tensors]
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have. One of shape (0,) fits anywhere."""
     parts = joinable("cat", tensors)
-    if any(not each._shape for each in parts):
+    shapes = [each._shape for each in parts]
+    if () in shapes:
         raise RuntimeError("cat: a tensor without dimensions cannot be joined; use stack")
-    keeps_format = all(strides.suggests_channels_last(x._shape, x._strides) for x in parts)
-    model = next((each._shape for each in parts if each._shape != (0,)), None)
-    axis = 0 if model is None else arguments.axis("cat", dim, len(model))
-    nothing = replaced(model or (0,), axis, 0)
-    parts = [viewing.in_shape(x, nothing) if x._shape == (0,) else x for x in parts]
-    result = dispatch.apply(CONCATENATE, parts, axis)
-    return dispatch.restrided(
-        result, strides.channels_last(result._shape) if keeps_format else None
+    keeps_format = parts[0]._strides is not None and all(
+        strides.suggests_channels_last(each._shape, each._strides) for each in parts
     )
+    if (0,) not in shapes:
+        axis = arguments.axis("cat", dim, len(shapes[0]))
+    else:
+        model = next((each for each in shapes if each != (0,)), None)
+        axis = 0 if model is None else arguments.axis("cat", dim, len(model))
+        nothing = replaced(model or (0,), axis, 0)
+        parts = [viewing.in_shape(x, nothing) if x._shape == (0,) else x for x in parts]
+    result = dispatch.apply(CONCATENATE, parts, axis)
+    if keeps_format:
+        dispatch.restrided(result, strides.channels_last(result._shape))
+    return result
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:

@@ -64,14 +64,13 @@ def _not_a_tensor(name: str, parameter: str, value: object) -> TypeError:
 
 def public(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """The op as users call it. It shows the op's own signature."""
-    parameters = inspect.signature(function).parameters
+    # From the code, since `inspect.signature` for every op would add a tenth to the import.
+    declared = inspect.unwrap(function)
+    code, annotations = declared.__code__, declared.__annotations__
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     known = frozenset(parameters)
-    tensors = {
-        key: position
-        for position, (key, each) in enumerate(parameters.items())
-        if each.annotation == "Tensor" and each.kind is not each.VAR_POSITIONAL
-    }
-    places = tuple(tensors.items())
+    tensors = {key for key in parameters if annotations.get(key) == "Tensor"}
+    places = [(key, n) for n, key in enumerate(parameters[: code.co_argcount]) if key in tensors]
 
     @functools.wraps(function)
     def checked(*args: Any, **keywords: Any) -> _Result:

@@ -33,6 +33,9 @@ def to(
     memory_format: Format | None = None,
 ) -> Tensor:
     """The tensor itself if nothing changes. `targets` are a device, a dtype or a tensor."""
+    is_dtype_alone = len(targets) == 1 and targets[0].__class__ is dtypes.dtype and device is None
+    if is_dtype_alone and not copy and memory_format is None:
+        return promotion.as_dtype(input, targets[0])
     flags = [each for each in targets if isinstance(each, bool)]
     if flags and len(flags) == len(targets):
         raise TypeError(f"to: expected a device, a dtype or a tensor before {flags[0]}")

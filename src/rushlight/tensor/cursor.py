@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rushlight import dtypes
 from rushlight.engine.node import local
+from rushlight.engine.trace import traces
 from rushlight.graph import views
-from rushlight.graph.primitive import Array, Primitive, Shape, Sizes, TensorType
-from rushlight.graph.shapes import is_dense, memory_order, picked, replaced
+from rushlight.graph.primitive import Array, Primitive, Shape, Sizes
+from rushlight.graph.shapes import is_dense, memory_order
 from rushlight.graph.views import Step
-from rushlight.tensor import core, dispatch, strides
+from rushlight.tensor import core, dispatch, geometry, strides
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
@@ -22,76 +24,92 @@ _LONGEST_PATH = 12
 
 
 class Cursor:
+    __slots__ = ("_at", "_offsets", "_source", "offset")
+
     def __init__(self, tensor: Tensor) -> None:
-        dispatch.notice(tensor)
-        self._source = tensor
-        self.shape, self.dtype = tensor._shape, tensor.dtype
-        self.strides = strides.spelt(tensor._shape, tensor._strides)
-        self.offset = tensor.storage_offset()
-        self._path = dispatch.Path()
+        if traces or tensor._sparse is not None:
+            dispatch.notice(tensor)
+        self._source, self._at = (
+            tensor,
+            geometry.start(tensor._shape, tensor._strides, tensor.dtype),
+        )
+        self.offset = 0 if tensor._view is None else tensor._view.offset
+        self._offsets: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return self._at.shape
+
+    @property
+    def strides(self) -> Shape:
+        return self._at.strides
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return self._at.dtype
 
     def slice(self, axis: int, start: int, length: int, step: int = 1) -> Cursor:
-        if length != self.shape[axis]:
-            span = views.Slice(axis, step if length > 1 else 1, Sizes((0, length)))
-            self._add(Step(views.SLICE, span, 1), start if length else 0)
-        self.offset += start * self.strides[axis]
-        self.shape = replaced(self.shape, axis, length)
-        self.strides = replaced(self.strides, axis, self.strides[axis] * step)
+        at = self._at
+        if length != at.shape[axis]:
+            self._offsets += (start if length else 0,)
+        self.offset += start * at.strides[axis]
+        self._at = geometry.sliced(at, axis, length, step)
         return self
 
     def select(self, axis: int, position: int) -> Cursor:
-        self.slice(axis, position, 1)
-        return self.reshape(replaced(self.shape, axis), replaced(self.strides, axis))
+        at = self._at
+        if at.shape[axis] != 1:
+            self._offsets += (position,)
+        self.offset += position * at.strides[axis]
+        self._at = geometry.selected(at, axis)
+        return self
 
     def unsqueeze(self, axis: int) -> Cursor:
-        stride = self.shape[axis] * self.strides[axis] if axis < len(self.shape) else 1
-        shape = (*self.shape[:axis], 1, *self.shape[axis:])
-        return self.reshape(shape, (*self.strides[:axis], stride, *self.strides[axis:]))
+        self._at = geometry.unsqueezed(self._at, axis)
+        return self
+
+    def view(self, shape: Shape) -> Tensor | None:
+        """The same elements in another shape, or None if no strides show them so."""
+        if (at := geometry.viewed(self._at, shape)) is None:
+            return None
+        self._at = at
+        return self.tensor()
 
     def reshape(self, shape: Shape, new_strides: Shape) -> Cursor:
-        return self._become(views.RESHAPE, shape, new_strides)
+        self._at = geometry.resized(self._at, views.RESHAPE, shape, new_strides)
+        return self
 
     def expand(self, shape: Shape, new_strides: Shape) -> Cursor:
-        return self._become(views.EXPAND, shape, new_strides)
+        self._at = geometry.resized(self._at, views.EXPAND, shape, new_strides)
+        return self
 
     def retype(self, op: Primitive, new_strides: Shape, offset: int) -> Cursor:
-        """Go from complex numbers to pairs of real ones, or back."""
-        self._add(step := Step(op, None))
-        self.shape, self.dtype = step.after(TensorType(self.shape, self.dtype))
-        self.strides, self.offset = new_strides, offset
+        self._at, self.offset = geometry.retyped(self._at, op, new_strides), offset
         return self
 
     def permute(self, order: Shape) -> Cursor:
-        self._add(Step(views.PERMUTE, order))
-        self.shape, self.strides = picked(self.shape, order), picked(self.strides, order)
+        self._at = geometry.permuted(self._at, order)
         return self
 
     def windows(self, axis: int, size: int, step: int) -> Cursor:
-        """Replace an axis by the positions of a sliding window, and those within it."""
-        length, stride = self.shape[axis], self.strides[axis]
-        geometry = views.Windows(axis, size, min(step, length + 1), 1)
-        self._add(Step(views.WINDOWS, geometry))
-        self.shape = replaced(self.shape, axis, geometry.along(length), size)
-        self.strides = replaced(self.strides, axis, stride * step, stride)
+        self._at = geometry.windowed(self._at, axis, size, step)
         return self
 
     def diagonal(self) -> Cursor:
-        """Replace the last two axes, which have one size, by their diagonal."""
-        self._add(Step(views.DIAGONAL, None))
-        *outer, row, column = self.strides
-        self.shape, self.strides = self.shape[:-1], (*outer, row + column)
+        self._at = geometry.diagonal(self._at)
         return self
 
     def tensor(self) -> Tensor:
-        source = self._source
-        view = dispatch.View(joined(dispatch.path_of(source), self._path), self.offset)
-        if len(view.path.steps) > _LONGEST_PATH:
-            view.path = self._direct_path() or view.path
-        return self._seen_as(view, self._path)
+        path = own = dispatch.Path(self._at.steps, self._offsets)
+        if (inherited := self._source._view) is not None:
+            path = joined(inherited.path, own)
+        if len(path.steps) > _LONGEST_PATH:
+            path = self._direct_path() or path
+        return self._seen_as(dispatch.View(path, self.offset), own)
 
     def strided(self, shape: Shape, new_strides: Shape, offset: int) -> Tensor:
         """A view of any elements of the storage, whether or not the tensor shows them."""
-        self.shape, self.strides, self.offset = shape, new_strides, offset
+        self._at, self.offset = geometry.Geometry(shape, new_strides, self.dtype, ()), offset
         path = self._direct_path()
         if path is None:
             raise NotImplementedError(
@@ -105,12 +123,13 @@ class Cursor:
 
     def _seen_as(self, view: View, steps: Path) -> Tensor:
         """The result, with the history that these steps from the source give it."""
-        source = self._source
-        result = alias(source, view, self.shape, strides.abridged(self.shape, self.strides))
-        result.dtype = self.dtype
+        source, at, recording = self._source, self._at, local.recording
+        result = alias(source, view, at.shape, at.layout)
+        result.dtype = at.dtype
         parent, inherited = dispatch.edge(source), source._view
-        if not local.recording.grad_enabled or (inherited and inherited.made_without_grad):
-            dispatch.refuse_duals("view", [parent])
+        if not recording.grad_enabled or (inherited and inherited.made_without_grad):
+            if recording.duals:
+                dispatch.refuse_duals("view", [parent])
             view.made_without_grad = True
             return result
         if inherited is None or inherited.base is None or parent is source:
@@ -119,18 +138,8 @@ class Cursor:
             view.base, view.route = inherited.base, joined(inherited.route, steps)
         view.seen = view.base._edge
         if parent is not None:
-            of = TensorType(source._shape, source.dtype)
-            result._edge = dispatch.view_history(parent, of, steps)
+            result._edge = dispatch.view_history(parent, source, steps)
         return result
-
-    def _become(self, op: Primitive, shape: Shape, new_strides: Shape) -> Cursor:
-        if shape != self.shape:
-            self._add(Step(op, Sizes(shape)))
-        self.shape, self.strides = shape, new_strides
-        return self
-
-    def _add(self, step: Step, *offsets: int) -> None:
-        self._path = joined(self._path, dispatch.Path((step,), offsets))
 
     def _direct_path(self) -> Path | None:
         storage = self._source._storage
@@ -203,18 +212,12 @@ def alias(source: Tensor, view: View | None, shape: Shape, layout: strides.Strid
 
 def joined(first: Path, second: Path) -> Path:
     """One path after another, with the two steps that meet made one if they are alike."""
-    if not first.steps or not second.steps:
-        return first if first.steps else second
-    a, b = first.steps[-1], second.steps[0]
-    offsets = first.offsets + second.offsets
-    if a.op is b.op is views.RESHAPE:
-        middle: tuple[Step, ...] = (b,)
-    elif a.op is b.op is views.PERMUTE:
-        middle = (Step(a.op, picked(a.attrs, b.attrs)),)
-    elif a.op is b.op is views.SLICE and a.attrs.axis == b.attrs.axis:
-        middle = (b._replace(attrs=b.attrs._replace(step=a.attrs.step * b.attrs.step)),)
-        start = first.offsets[-1] + second.offsets[0] * a.attrs.step
-        offsets = (*first.offsets[:-1], start, *second.offsets[1:])
-    else:
-        middle = a, b
-    return dispatch.Path(first.steps[:-1] + middle + second.steps[1:], offsets)
+    (before, starts), (after, later) = first, second
+    if not before or not after:
+        return first if before else second
+    a, b = before[-1], after[0]
+    if a.op is not views.SLICE or b.op is not views.SLICE or a.attrs.axis != b.attrs.axis:
+        return dispatch.Path(geometry.merged(before, after), starts + later)
+    both = b._replace(attrs=b.attrs._replace(step=a.attrs.step * b.attrs.step))
+    start = starts[-1] + later[0] * a.attrs.step
+    return dispatch.Path((*before[:-1], both, *after[1:]), (*starts[:-1], start, *later[1:]))

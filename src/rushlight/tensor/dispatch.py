@@ -20,7 +20,7 @@ from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Shape, 
 from rushlight.graph.program import ITEM
 from rushlight.graph.value import Value
 from rushlight.settings import settings
-from rushlight.tensor import core, cursor, strides
+from rushlight.tensor import core, cursor, geometry, strides
 from rushlight.tensor.strides import Strides
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class Path(NamedTuple):
 
     steps: tuple[views.Step, ...] = ()
     offsets: tuple[int, ...] = ()
+
+
+_WHOLE = Path()
+_NO_CHANGE = (views.Step(views.ROW_MAJOR, None),)
 
 
 class View:
@@ -56,7 +60,7 @@ class View:
         self.path, self.offset = path, offset
         #: Unless it is detached, the tensor whose history it shares, and the way from there.
         self.base: Tensor | None = None
-        self.route = Path()
+        self.route = _WHOLE
         #: The base's history when this view's own was derived from it.
         self.seen: Entry | None = None
         self.made_without_grad = False
@@ -94,27 +98,29 @@ def notice(tensor: Tensor) -> None:
 
 
 def read(tensor: Tensor) -> Node:
-    node = tensor._storage.value
-    if node is not None and tensor._view is None and not traces:
-        return node
-    notice(tensor)
-    return tensor._storage.read(*path_of(tensor))
+    node, view = tensor._storage.value, tensor._view
+    if node is None or traces:
+        notice(tensor)
+        return tensor._storage.read(*path_of(tensor))
+    return node if view is None else views.follow(node, view.path.steps, scalars(view.path.offsets))
 
 
 def peek(tensor: Tensor) -> Array:
     """The tensor's values, computed if need be. The caller must not change or keep the array."""
     notice(tensor)
-    if is_tracing():
+    if traces and is_tracing():
         local.recording.settle()  # which refuses: even a value at hand may differ in a replay
     return tensor._storage.peek(*path_of(tensor))
 
 
 def path_of(tensor: Tensor) -> Path:
-    return Path() if tensor._view is None else tensor._view.path
+    return _WHOLE if tensor._view is None else tensor._view.path
 
 
 def strides_like(tensor: Tensor, *, dense: bool = False) -> Strides:
     """The strides of a copy. With `dense`, row-major unless the tensor's own leave no gaps."""
+    if tensor._strides is None:
+        return None
     kept = strides.preserved(tensor._shape, tensor._strides)
     return None if dense and kept != tensor._strides else kept
 
@@ -127,8 +133,7 @@ def edge(tensor: Tensor) -> Edge:
         base = view.base
         view.seen = base._edge
         if base._storage is tensor._storage and base._edge is not None:
-            of = TensorType(base._shape, base.dtype)
-            tensor._edge = view_history(base._edge, of, cursor.route(base, tensor))
+            tensor._edge = view_history(base._edge, base, cursor.route(base, tensor))
             if tensor.retains_grad:
                 tensor.retain_grad()
     elif tensor._sparse is not None and edge(tensor._sparse.values) is not None:
@@ -136,11 +141,13 @@ def edge(tensor: Tensor) -> Edge:
     return tensor._edge or (tensor if tensor._requires_grad else None)
 
 
-def view_history(parent: Entry | Tensor, of: TensorType, path: Path) -> Entry:
+def view_history(parent: Entry | Tensor, source: Tensor, path: Path) -> Entry:
     """The entries for a chain of views. There is at least one, so that a view is never a leaf."""
-    for step, own in views.walk(path.steps or [views.Step(views.ROW_MAJOR, None)], path.offsets):
-        parent = Entry(step.op, step.attrs, (of,), (parent,), scalars(own))
-        of = step.after(of)
+    steps, offsets = path.steps or _NO_CHANGE, scalars(path.offsets)
+    operands = geometry.operand_types(source._shape, source.dtype, steps)
+    for position, (op, attrs, count) in enumerate(steps):
+        parent = Entry(op, attrs, operands[position], (parent,), offsets[:count])
+        del offsets[:count]
     assert isinstance(parent, Entry)
     return parent
 
@@ -149,8 +156,10 @@ def apply(
     op: Primitive, operands: Sequence[Operand], attrs: Any = None, layout: Strides = None
 ) -> Tensor:
     """Record a primitive, and its place in history if any operand has one."""
-    result: Tensor = _record(op, operands, attrs, layout)
-    recording = local.recording
+    node, entry = _record(op, operands, attrs)
+    result, recording = wrap(node, layout), local.recording
+    if entry is not None:
+        result._edge = entry
     if (
         recording.borrowed
         or settings.eager
@@ -168,18 +177,24 @@ def apply_several(
     layout: Strides = None,
     *,
     differentiable: int = 1,
+    wanted: int | None = None,
 ) -> list[Tensor]:
-    """The same for a primitive with several results, of which the first few get a history."""
-    tensors, entry = _record(op, operands, attrs, layout)
+    """The same for a primitive with several results, of which the first few get a history.
+
+    With `wanted`, only so many become tensors.
+    """
+    nodes, entry = _record(op, operands, attrs)
+    tensors = [wrap(nodes[0], layout), *map(wrap, nodes[1:wanted])]
     if entry is not None:
         entry.exposed = differentiable
         for position, tensor in enumerate(tensors[:differentiable]):
             tensor._edge = Entry(ITEM, position, (), (entry,))
+    del nodes  # or a flush would store them all
     after_op(local.recording)
-    return list(tensors)
+    return tensors
 
 
-def _record(op: Primitive, operands: Sequence[Any], attrs: Any, layout: Strides) -> Any:
+def _record(op: Primitive, operands: Sequence[Any], attrs: Any) -> tuple[Any, Entry | None]:
     nodes: list[Node] = []
     parents: list[Edge] = []
     tracked = False
@@ -192,22 +207,16 @@ def _record(op: Primitive, operands: Sequence[Any], attrs: Any, layout: Strides)
             node, parent = read(each), edge(each)
         nodes.append(node)
         parents.append(parent)
-        tracked = tracked or parent is not None
-    result = nodes[0].apply(op, tuple(nodes), attrs)
-    several = result.__class__ is tuple
-    first = result[0] if several else result
-    entry = None
-    if tracked and op.gradient and first.dtype.is_inexact:
-        if local.recording.grad_enabled:
-            entry = entry_for(op, attrs, nodes, parents, result)
-        elif local.recording.duals:
+        if parent is not None:
+            tracked = True
+    result = node.apply(op, tuple(nodes), attrs)
+    if tracked and op.gradient:
+        recording, first = local.recording, result[0] if result.__class__ is tuple else result
+        if first.dtype.is_inexact and recording.grad_enabled:
+            return result, entry_for(op, attrs, nodes, parents, result)
+        if first.dtype.is_inexact and recording.duals:
             refuse_duals(op.name, parents)
-    if several:
-        return [wrap(first, layout), *map(wrap, result[1:])], entry
-    tensor = wrap(result, layout)
-    if entry is not None:
-        tensor._edge = entry
-    return tensor
+    return result, None
 
 
 def has_tangent(edges: Sequence[Edge]) -> bool:
@@ -257,7 +266,11 @@ def widest_float(tensor: Tensor) -> dtypes.dtype:
 
 def pointwise(op: Primitive, *operands: Operand, attrs: Any = None) -> Tensor:
     """Apply an elementwise primitive. The result's strides follow the operands'."""
-    return in_order_of(apply(op, operands, attrs), *operands)
+    result = apply(op, operands, attrs)
+    for each in operands:
+        if each.__class__ is not Node and each._strides is not None:  # type: ignore[union-attr]
+            return in_order_of(result, *operands)
+    return result
 
 
 def in_order_of(result: Tensor, *operands: Operand) -> Tensor:

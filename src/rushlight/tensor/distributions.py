@@ -10,7 +10,11 @@ from rushlight import dtypes
 from rushlight.engine.checks import require_nonzero
 from rushlight.graph import poisson as counting
 from rushlight.graph.control import Complaint
+from rushlight.graph.elementwise import log
+from rushlight.graph.primitive import Primitive, TensorType
+from rushlight.graph.reductions import ARG_EXTREMUM, MAX
 from rushlight.graph.shapes import broadcast
+from rushlight.graph.value import Value
 from rushlight.tensor import arguments, core, dispatch, factories, promotion, random, searching
 from rushlight.tensor.generators import Generator
 from rushlight.tensor.placing import DeviceLike
@@ -129,19 +133,39 @@ def multinomial(
     possible = min(count, classes) > 0 and (replacement or count <= classes)
     manner = "with" if replacement else "without"
     _require(possible, f"{name}: cannot draw {count} of {classes} {manner} replacement")
-    weights = input.detach().to(dispatch.widest_float(input))
-    largest = weights.amax(-1, keepdim=True)
-    _require(
-        (weights.amin(-1, keepdim=True) >= 0) & (largest > 0) & (largest < math.inf),
-        f"{name}: weights must be finite, not negative, and not all zero",
+    complaint = Complaint(
+        RuntimeError, f"{name}: weights must be finite, not negative, and not all zero"
     )
-    shares = weights / largest
+    wide = dispatch.widest_float(input)
+    weights = dispatch.read(input).cast(wide)
+    shares, are_valid = weights.apply(_SHARES, (weights,), None)
     if replacement and count > 1:
-        return _from_totals(shares, count, generator)
+        require_nonzero(are_valid, complaint)
+        return _from_totals(dispatch.wrap(shares), count, generator)
     # A race: each class arrives after an exponential wait whose rate is its weight.
-    speeds = shares / -_inside(name, shares, generator).log()
-    winners = speeds.argmax(-1, keepdim=True) if count == 1 else speeds.topk(count).indices
-    return winners.contiguous()
+    speeds = shares / -log(Draw(name, input._shape, input.device, generator).inside(wide))
+    if count == 1:
+        winners = dispatch.wrap(ARG_EXTREMUM(speeds, attrs=(MAX, input.ndim - 1)))
+    else:
+        winners = dispatch.wrap(speeds).topk(count).indices.contiguous()
+    # This comes last, so that one flush gives both the verdict and the draw.
+    del weights, shares, speeds  # or that would store them
+    require_nonzero(are_valid, complaint)
+    return winners
+
+
+def _shares(_: None, weights: Value) -> tuple[Value, Value]:
+    axis = len(weights.shape) - 1
+    largest = weights.max(axis)
+    return weights / largest, (weights.min(axis) >= 0) & (largest > 0) & (largest < math.inf)
+
+
+#: Each row of weights as shares of its largest, and whether it can be drawn from.
+_SHARES = Primitive(
+    "shares",
+    lambda _, x: [x, TensorType((*x.shape[:-1], 1), dtypes.bool)],
+    decomposition=_shares,
+)
 
 
 def _from_totals(shares: Tensor, count: int, generator: Generator | None) -> Tensor:

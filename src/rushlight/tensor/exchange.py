@@ -84,7 +84,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
     """An array on the tensor's memory: a change to either shows in the other."""
     if input.requires_grad and not force and local.recording.grad_enabled:
         raise RuntimeError("numpy: this tensor requires grad; use tensor.detach().numpy()")
-    if not input.is_cpu:
+    if not input._holder._storage.is_on_host:
         if not force:
             raise TypeError(f"numpy: this tensor is on {input.device}; use tensor.cpu().numpy()")
         input = input.detach().cpu()

@@ -380,7 +380,7 @@ def arange(
 ) -> Tensor:
     """`start`, `start + step`, ... up to but without `end`. A lone argument is `end`."""
     given = (0, start, step) if end is None else (start, end, step)
-    first, last, stride = (bound("arange", each) for each in given)
+    first, last, stride = [bound("arange", each) for each in given]
     natural = promotion.result_type(first, last, stride, 0)
     chosen = counting("arange", dtype, natural)
     if stride == 0 or not math.isfinite(last - first) or (last - first) * stride < 0:

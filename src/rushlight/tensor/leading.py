@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rushlight import dtypes
 from rushlight.engine.node import local
 from rushlight.engine.trace import traces
 from rushlight.graph import views
-from rushlight.graph.primitive import Array, Shape, Sizes
-from rushlight.graph.views import Step
-from rushlight.tensor import core, cursor, dispatch, strides
+from rushlight.graph.primitive import Array, Shape
+from rushlight.tensor import core, cursor, dispatch, geometry
 from rushlight.tensor.strides import Strides
 
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ def view(input: Tensor, key: Any) -> Tensor | None:
     inherited = input._view
     if not is_simple or (inherited is not None and len(inherited.path.steps) > _MOST_STEPS):
         return None
-    steps, shape, layout, stride = _geometry(input._shape, input._strides, length)
-    own = dispatch.Path(steps, (start,))
+    at, stride = _rows(input._shape, input._strides, input.dtype, length)
+    own = dispatch.Path(at.steps, (start,))
     if inherited is None:
         made = dispatch.View(own, start * stride)
     else:
@@ -54,21 +54,17 @@ def view(input: Tensor, key: Any) -> Tensor | None:
     else:
         made.base, made.route = inherited.base, cursor.joined(inherited.route, own)
         made.seen = inherited.base._edge
-    return cursor.alias(input, made, shape, layout)
+    return cursor.alias(input, made, at.shape, at.layout)
 
 
 @functools.lru_cache(maxsize=1024)
-def _geometry(
-    shape: Shape, layout: Strides, length: int | None
-) -> tuple[tuple[Step, ...], Shape, Strides, int]:
-    """The steps to so many rows, or to one, their shape and strides, and the distance of rows."""
-    spelt = strides.spelt(shape, layout)
-    cut = Step(views.SLICE, views.Slice(0, 1, Sizes((0, length or 1))), 1)
-    if length is None:
-        steps = cut, Step(views.RESHAPE, Sizes(shape[1:]))
-        return steps, shape[1:], strides.abridged(shape[1:], spelt[1:]), spelt[0]
-    rows = (length, *shape[1:])
-    return (cut,), rows, strides.abridged(rows, spelt), spelt[0]
+def _rows(
+    shape: Shape, layout: Strides, dtype: dtypes.dtype, length: int | None
+) -> tuple[geometry.Geometry, int]:
+    """The geometry of so many rows, or of one, and the distance between rows."""
+    whole = geometry.start(shape, layout, dtype)
+    at = geometry.selected(whole, 0) if length is None else geometry.sliced(whole, 0, length, 1)
+    return at, whole.strides[0]
 
 
 def stacked(tensors: Sequence[Any]) -> Array | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
@@ -20,21 +21,22 @@ if TYPE_CHECKING:
 
 TensorOrNumber: TypeAlias = "Tensor | Number"
 
+_rank_of = attrgetter("rank")
+_FOREIGN_OPERANDS = float, int, complex, np.generic, np.ndarray, VaryingFloat
+
 
 def is_operand(value: object) -> bool:
-    return isinstance(
-        value, core.Tensor | int | float | complex | np.generic | np.ndarray | VaryingFloat
-    )
+    return isinstance(value, (_FOREIGN_OPERANDS, core.Tensor))
 
 
 def number_dtype(number: object) -> dtypes.dtype:
-    if isinstance(number, bool | np.bool_):
+    if isinstance(number, (bool, np.bool_)):
         return dtypes.bool
-    if isinstance(number, int | np.integer):
+    if isinstance(number, (int, np.integer)):
         if not -(1 << 63) <= int(number) < 1 << 64:
             raise OverflowError(f"the integer {number} does not fit in 64 bits")
         return dtypes.int64
-    if isinstance(number, float | np.floating | VaryingFloat):
+    if isinstance(number, (float, np.floating, VaryingFloat)):
         return metadata.get_default_dtype()
     if isinstance(number, complex | np.complexfloating):
         return metadata.get_default_dtype().to_complex()
@@ -65,7 +67,7 @@ def result_type(*operands: TensorOrNumber) -> dtypes.dtype:
         else:
             group, dtype = 2, number_dtype(each)
         groups[group] = dtypes.promote_types(groups[group] or dtype, dtype)
-    result = max(filter(None, groups), key=lambda each: each.rank)
+    result = max(filter(None, groups), key=_rank_of)
     if result.is_complex:
         return next(each for each in groups if each and each.is_inexact).to_complex()
     return result
@@ -97,10 +99,12 @@ def operand(value: Any, dtype: dtypes.dtype) -> Any:
 def promoted(a: Any, b: Any, *, to_float: bool = False) -> tuple[Any, Any]:
     """Two operands of one dtype, each a tensor or a scalar node."""
     if isinstance(a, core.Tensor) and a.dtype.is_floating_point:
-        if b.__class__ is float:
+        if b.__class__ is float or (b.__class__ is int and -(1 << 63) <= b < 1 << 63):
             return a, scalar(b, a.dtype)
         if isinstance(b, core.Tensor) and b.dtype is a.dtype:
             return a, b
+    elif a.__class__ in (float, int) and isinstance(b, core.Tensor) and b.dtype.is_floating_point:
+        return number_node(a, b.dtype), b
     a, b = (factories.tensor(x, device="cpu") if isinstance(x, np.ndarray) else x for x in (a, b))
     dtype = result_type(a, b)
     if to_float and not dtype.is_inexact:

@@ -50,8 +50,9 @@ def checked(
     if index.dtype not in (dtypes.int64, dtypes.int32) and index.numel():
         raise RuntimeError(f"{name}: indices must be int64 or int32, not {index.dtype}")
     message = f"{name}: index {{}} is out of bounds for dimension {axis} with size {size}"
-    require_range(dispatch.read(index), low, size, Complaint(error, message))
-    return promotion.as_dtype(index, dtypes.int64)
+    require_range(node := dispatch.read(index), low, size, Complaint(error, message))
+    # Reading it again would record a view again, or copy shared memory that may have changed.
+    return dispatch.wrap(node.cast(dtypes.int64), dispatch.strides_like(index))
 
 
 def wrapped(name: str, index: Tensor, axis: int, size: int) -> Tensor:

@@ -38,10 +38,12 @@ def suggests_channels_last(shape: Shape, strides: Strides) -> bool:
     return True
 
 
+@functools.lru_cache(maxsize=1024)
 def channels_last(shape: Shape) -> Strides:
     return abridged(shape, dense_strides(shape, CHANNELS_LAST))
 
 
+@functools.lru_cache(maxsize=1024)
 def preserved(shape: Shape, strides: Strides) -> Strides:
     """The strides of a copy: the same if they leave no gaps, else without gaps in their order."""
     if strides is None or 0 in shape or is_dense(shape, strides):
@@ -98,6 +100,7 @@ def span(shape: Shape, strides: Shape) -> int:
     return 0 if 0 in shape else 1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True))
 
 
+@functools.lru_cache(maxsize=1024)
 def may_overlap(shape: Shape, strides: Shape) -> bool:
     """Whether two positions might share an element. Interleaved axes count as if they did."""
     reach = 0

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
 
 _PLAIN_KEYS = frozenset([int, slice, np.int64])
+_VIEW_KEYS = _PLAIN_KEYS | {type(None), type(...)}
 
 
 def getitem(input: Tensor, key: Any) -> Tensor:
@@ -131,18 +132,22 @@ def _consumed(item: Any) -> int:
 
 def _basic(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that a key selects, and the index tensors by the first axis that each applies to."""
-    items, at, axis = _items(key), Cursor(input), 0
-    unnamed = input.ndim - sum(map(_consumed, items))
+    items: Sequence[Any] = key if key.__class__ is tuple else (key,)
+    if _VIEW_KEYS.issuperset(map(type, items)):
+        unnamed = len(input._shape) - len(items) + items.count(None) + items.count(...)
+    else:
+        items = _items(key)
+        unnamed = input.ndim - sum(map(_consumed, items))
     if unnamed < 0:
         raise IndexError(f"too many indices for a tensor of shape {input._shape}")
-    indices = {}
+    at, axis, indices = Cursor(input), 0, {}
     for item in items:
         if item is ...:
             axis, unnamed = axis + unnamed, 0
         elif item is None:
             at.unsqueeze(axis)
             axis += 1
-        elif isinstance(item, slice):
+        elif item.__class__ is slice:
             start, stop, step = item.indices(at.shape[axis])
             if step < 0:
                 raise ValueError("the step of a slice must be positive; to reverse, use flip")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rushlight import dtypes
 from rushlight.graph import views
 from rushlight.graph.primitive import Shape, Sizes
-from rushlight.graph.shapes import broadcast, ceil_div, dense_strides, replaced, reshaped_strides
+from rushlight.graph.shapes import broadcast, ceil_div, replaced
 from rushlight.tensor import arguments, cursor, dispatch, promotion
 from rushlight.tensor.arguments import Dims
 from rushlight.tensor.cursor import Cursor
@@ -41,22 +42,17 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
 
 def _completed(name: str, old: Shape, given: Sequence[Any]) -> Shape:
     """A shape for the same elements, with its -1 worked out."""
-    shape, count = arguments.integers(name, given), math.prod(old)
+    return _worked_out(name, old, arguments.integers(name, given))
+
+
+@functools.lru_cache(maxsize=4096)
+def _worked_out(name: str, old: Shape, shape: Shape) -> Shape:
+    full, count = shape, math.prod(old)
     if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
         full = replaced(shape, shape.index(-1), count // known)
-    else:
-        full = shape
     if math.prod(full) != count or min(full, default=0) < 0:
         raise RuntimeError(f"{name}: shape {shape} is invalid for {old}, with {count} elements")
     return full
-
-
-def _viewed(input: Tensor, shape: Shape) -> Tensor | None:
-    at = Cursor(input)
-    if input._strides is None:
-        return at.reshape(shape, dense_strides(shape)).tensor()
-    strides = reshaped_strides(at.shape, at.strides, shape)
-    return None if strides is None else at.reshape(shape, strides).tensor()
 
 
 def view(input: Tensor, *shape: int | Sequence[int], size: Sequence[int] | None = None) -> Tensor:
@@ -65,7 +61,7 @@ def view(input: Tensor, *shape: int | Sequence[int], size: Sequence[int] | None 
         arguments.not_built("view", dtype=True)
     if size is not None or not shape:
         shape = arguments.sizes("view", shape, size)
-    result = _viewed(input, _completed("view", input._shape, shape))
+    result = Cursor(input).view(_completed("view", input._shape, shape))
     if result is None:
         raise RuntimeError(
             f"view: {input._shape} with strides {input.stride()} cannot be seen as "
@@ -77,7 +73,7 @@ def view(input: Tensor, *shape: int | Sequence[int], size: Sequence[int] | None 
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """The same elements in another shape: a view if possible, else a copy. One size may be -1."""
     full = _completed("reshape", input._shape, (shape,))
-    result = _viewed(input, full)
+    result = Cursor(input).view(full)
     return in_shape(input, full) if result is None else result
 
 
@@ -88,7 +84,8 @@ def in_shape(input: Tensor, shape: Shape) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     shape = input._shape
-    start, end = (arguments.axis("flatten", each, len(shape)) for each in (start_dim, end_dim))
+    start = arguments.axis("flatten", start_dim, len(shape))
+    end = arguments.axis("flatten", end_dim, len(shape))
     if start > end:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
     if start == end and shape:
@@ -122,10 +119,17 @@ def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
 
 
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
-    order = tuple(arguments.axis("permute", each, input.ndim) for each in dims)
-    if sorted(order) != list(range(input.ndim)):
-        raise RuntimeError(f"permute: {tuple(dims)} is not an order of {input.ndim} dimensions")
-    return _permuted(input, order)
+    if not {int}.issuperset(map(type, dims)):
+        dims = [arguments.integer("permute", "dim", each) for each in dims]
+    return _permuted(input, _order(tuple(dims), len(input._shape)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _order(dims: Shape, ndim: int) -> Shape:
+    order = tuple(arguments.axis("permute", each, ndim) for each in dims)
+    if sorted(order) != list(range(ndim)):
+        raise RuntimeError(f"permute: {dims} is not an order of {ndim} dimensions")
+    return order
 
 
 def _permuted(input: Tensor, order: Shape) -> Tensor:
@@ -135,9 +139,12 @@ def _permuted(input: Tensor, order: Shape) -> Tensor:
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    a, b = (arguments.axis("transpose", each, input.ndim) for each in (dim0, dim1))
-    order = tuple([b if i == a else a if i == b else i for i in range(input.ndim)])
-    return _permuted(input, order)
+    ndim = len(input._shape)
+    a, b = arguments.axis("transpose", dim0, ndim), arguments.axis("transpose", dim1, ndim)
+    order = list(range(ndim))
+    if order:
+        order[a], order[b] = b, a
+    return _permuted(input, tuple(order))
 
 
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
@@ -182,9 +189,8 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """Repeat dimensions of size 1, and add leading ones, without a copy. -1 keeps a size."""
     wanted, at = arguments.integers("expand", (size,)), Cursor(input)
     shape, strides, extra = list(wanted), [0] * len(wanted), len(wanted) - len(at.shape)
-    error = RuntimeError(f"expand: {at.shape} cannot be expanded to {wanted}")
     if extra < 0:
-        raise error
+        raise _not_expandable(at.shape, wanted)
     for i in reversed(range(len(wanted))):
         if i >= extra:
             old, stride = at.shape[i - extra], at.strides[i - extra]
@@ -192,9 +198,13 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
         else:
             old, stride = 1, shape[i + 1] * strides[i + 1] if at.shape else 0
         if shape[i] < 0 or old not in (1, shape[i]):
-            raise error
+            raise _not_expandable(at.shape, wanted)
         strides[i] = stride if old == shape[i] else 0
     return at.expand(arguments.new_shape("expand", shape), tuple(strides)).tensor()
+
+
+def _not_expandable(shape: Shape, wanted: Shape) -> RuntimeError:
+    return RuntimeError(f"expand: {shape} cannot be expanded to {wanted}")
 
 
 def expanded(input: Tensor, shape: Shape) -> Tensor:

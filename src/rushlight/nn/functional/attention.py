@@ -33,7 +33,8 @@ def scaled_dot_product_attention(
     """
     promotion.require_floats(_NAME, query, key, value)
     dtype = query.dtype
-    query, key, value = (widened(_NAME, each) for each in (query, key, value))
+    if dtype is not dtype.computed_as:
+        query, key, value = (widened(_NAME, each) for each in (query, key, value))
     if enable_gqa:
         key, value = (_for_each_head(each, query.size(-3)) for each in (key, value))
     q, k, v = shapes = query._shape, key._shape, value._shape
@@ -41,13 +42,16 @@ def scaled_dot_product_attention(
         raise RuntimeError(f"{_NAME}: query {q}, key {k} and value {v} do not fit together")
     if not 0 <= dropout_p <= 1:
         raise RuntimeError(f"{_NAME}: dropout_p must lie in [0, 1], not {dropout_p}")
-    batch = broadcast(_NAME, q[:-2], k[:-2], v[:-2])
+    batch, inputs = q[:-2], [query, key, value]
+    if not batch == k[:-2] == v[:-2]:
+        batch = broadcast(_NAME, batch, k[:-2], v[:-2])
+        inputs = [viewing.expanded(each, (*batch, *each._shape[-2:])) for each in inputs]
     scores = (*batch, q[-2], k[-2])
     factor = promotion.number_node(
         1 / math.sqrt(q[-1] or 1) if scale is None else scale, query.dtype
     )
     operands = (
-        *(viewing.expanded(each, (*batch, *each._shape[-2:])) for each in (query, key, value)),
+        *inputs,
         factor,
         factor if attn_mask is None else _bias(attn_mask, scores, dtype),
         dropout_mask(scores, dropout_p, query) if dropout_p > 0 else factor,
@@ -56,7 +60,7 @@ def scaled_dot_product_attention(
     result = dispatch.apply_several(ATTENTION, operands, attrs)[0].to(dtype)
     # PyTorch's fused kernel, which it takes for plain four-dimensional calls, follows the query.
     fused = len(q) == 4 and q[:2] == k[:2] == v[:2] and q == result._shape and not attrs.dropped
-    if fused and all(each.stride(-1) == 1 for each in (query, key, value)):
+    if fused and all(x._strides is None or x._strides[-1] == 1 for x in (query, key, value)):
         return dispatch.restrided(result, dispatch.strides_like(query))
     return result
 

@@ -9,6 +9,7 @@ from rushlight.graph.primitive import Primitive, Shape
 from rushlight.nn.functional._shared import widened
 from rushlight.tensor import Tensor, arguments, dispatch, limits, padding, promotion, strides
 from rushlight.tensor.autocasting import in_float32_on_gpus
+from rushlight.tensor.promotion import as_dtype
 
 __all__ = [
     "batch_norm",
@@ -28,9 +29,10 @@ def _fitted(name: str, input: Tensor, shape: Shape, **given: Tensor | None) -> T
     for role, tensor in given.items():
         if tensor is None:
             continue
-        if getattr(tensor, "dtype", None) is input.dtype.computed_as:
-            input = promotion.as_dtype(input, tensor.dtype)
-        promotion.require_same_dtype(name, input, tensor)
+        if not isinstance(tensor, Tensor) or tensor.dtype is not input.dtype:
+            if getattr(tensor, "dtype", None) is input.dtype.computed_as:
+                input = as_dtype(input, tensor.dtype)
+            promotion.require_same_dtype(name, input, tensor)
         if tensor._shape != shape:
             raise RuntimeError(
                 f"{name}: {role} is {tensor._shape}, but input {input._shape} needs {shape}"
@@ -46,22 +48,21 @@ def _normalize(
     weight: Tensor | None,
     bias: Tensor | None,
     eps: float,
+    *,
+    with_statistics: bool = True,
 ) -> list[Tensor]:
-    affine = [
-        Node().literal(neutral, input.dtype).expand(shape)
-        if given is None
-        else promotion.as_dtype(given, input.dtype)
-        for given, neutral in ((weight, 1), (bias, 0))
-    ]
-    operands = input, *affine, promotion.number_node(eps, input.dtype)
-    return dispatch.apply_several(op, operands, attrs)
+    dtype = input.dtype
+    gain = Node().literal(1, dtype).expand(shape) if weight is None else as_dtype(weight, dtype)
+    shift = Node().literal(0, dtype).expand(shape) if bias is None else as_dtype(bias, dtype)
+    operands = input, gain, shift, promotion.number_node(eps, dtype)
+    return dispatch.apply_several(op, operands, attrs, wanted=None if with_statistics else 1)
 
 
 def _finished(result: Tensor, input: Tensor) -> Tensor:
     """A fresh result in the input's dtype, with its channels last if the input's are."""
     last = strides.suggests_channels_last(input._shape, input._strides)
     layout = strides.channels_last(input._shape) if last else None
-    return dispatch.restrided(promotion.as_dtype(result, input.dtype), layout)
+    return dispatch.restrided(as_dtype(result, input.dtype), layout)
 
 
 def _trailing(name: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
@@ -84,8 +85,10 @@ def layer_norm(
     promotion.require_floats("layer_norm", input)
     shape = _trailing("layer_norm", input, normalized_shape)
     x = _fitted("layer_norm", input, shape, weight=weight, bias=bias)
-    result = _normalize(NORMALIZE, OVER_FEATURES, x, shape, weight, bias, eps)[0]
-    return promotion.as_dtype(result, input.dtype)
+    result = _normalize(
+        NORMALIZE, OVER_FEATURES, x, shape, weight, bias, eps, with_statistics=False
+    )[0]
+    return as_dtype(result, input.dtype)
 
 
 def rms_norm(
@@ -196,7 +199,7 @@ def instance_norm(
         )
         if running and input.numel():
             _follow(running, mean.mean(0), variance.mean(0), count, momentum)
-    return dispatch.restrided(promotion.as_dtype(result, input.dtype), None)
+    return dispatch.restrided(as_dtype(result, input.dtype), None)
 
 
 def _per_channel(
@@ -242,12 +245,13 @@ def _follow(
     running: list[Tensor], mean: Tensor, variance: Tensor, count: int, momentum: float | Tensor
 ) -> None:
     """Move the running statistics toward a mean and a biased variance of `count` values."""
-    for history, statistic in zip(running, (mean, variance * (count / (count - 1))), strict=True):
-        old = dispatch.read(history)
-        new = dispatch.read(statistic).reshape(history._shape).cast(history.dtype)
-        share = promotion.operand(momentum, history.dtype)
-        share = dispatch.read(share) if isinstance(share, Tensor) else share
-        dispatch.store(history, share * new + (1 - share) * old)
+    unbiased = dispatch.read(variance) * promotion.number_node(count / (count - 1), variance.dtype)
+    share = promotion.operand(momentum, running[0].dtype)
+    share = dispatch.read(share) if isinstance(share, Tensor) else share
+    kept = 1 - share
+    for history, statistic in zip(running, (dispatch.read(mean), unbiased), strict=True):
+        new = statistic.reshape(history._shape).cast(history.dtype)
+        dispatch.store(history, share * new + kept * dispatch.read(history))
 
 
 def local_response_norm(

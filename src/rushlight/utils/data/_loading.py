@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from rushlight.engine.flush import flush
-from rushlight.engine.graph import _TINY_WORK
 from rushlight.engine.node import Recording, local
+from rushlight.engine.tiny import TINY_WORK
 from rushlight.errors import CaptureError, user_line
 
 
@@ -55,7 +55,7 @@ def gathered(samples: Iterable[Any]) -> list[Any]:
         result.append(each)
         # Ops that may be compiled run now. Samples take few paths through a transform, so their
         # graphs repeat; those of whole batches would not, and each would be compiled anew.
-        if (new := recording.nodes[seen:]) and any(x.signature.work > _TINY_WORK for x in new):
+        if (new := recording.nodes[seen:]) and any(x.signature.work > TINY_WORK for x in new):
             flush(recording)
         seen = len(recording.nodes)
     return result
