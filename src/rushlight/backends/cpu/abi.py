@@ -11,7 +11,7 @@ from rushlight.ir.positions import digits, divide
 from rushlight.ir.types import I64, U8, Type
 
 SYMBOL = "kernel"
-SCRATCH_BYTES = 1280 << 10
+SCRATCH_BYTES = 1536 << 10
 
 
 class Kernel(Builder):

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rushlight.backends.cpu import lookahead, tiles
-from rushlight.backends.cpu.abi import Kernel
+from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
 from rushlight.backends.cpu.pack_kernel import Matrix, Pack
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler.factors import AXES
@@ -44,6 +44,7 @@ _DEPTH_TABLE = _ROW_TABLE + 8 * (tiles.MOST_ROWS + 32)
 _LOOKAHEAD = _DEPTH_TABLE + 8 * (tiles.DEPTH_BLOCK + 32)
 _B_STAGE = _LOOKAHEAD + lookahead.LIST_BYTES
 _A_STAGE = _B_STAGE + 8 * _PANEL_DEPTH * tiles.MOST_COLUMNS
+assert _A_STAGE + 8 * (MOST_STAGED_ROWS // 6) * _STRIP <= SCRATCH_BYTES
 
 
 class Product(NamedTuple):

@@ -39,6 +39,8 @@ _CROWDING_STRIDE = 4096
 _MOST_STAGINGS = 2
 #: Each block of columns stages the left operand again.
 _LEAST_STAGED_COLUMNS = 64
+#: The block of the left operand and the one that is being fetched should both fit in the L2 cache.
+_RESIDENT_ELEMENTS = 144 * tiles.DEPTH_BLOCK
 _PACK_CHUNK_ELEMENTS = 1 << 14
 
 
@@ -72,7 +74,7 @@ def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref
         a_route = _left_route(row_axes, depth_axes, a.dtype.itemsize)
     work = math.prod(domain[:3]), rows, columns, span
     height, width = _block(target, tile, work, staged=a_route != IN_PLACE)
-    if a_route == STAGED_BY_LINES and (width <= 2 * tile.width or height <= 8 * tile.rows):
+    if a_route == STAGED_BY_LINES and (width <= _LEAST_STAGED_COLUMNS or height <= 8 * tile.rows):
         a_route = IN_PLACE
     b_route, b, b_strides = _right_route(out, tile, b, rows, height)
     blocks = (1, 1, 1, height, width)
@@ -129,11 +131,13 @@ def _block(target: Target, tile: tiles.Tile, shape: Shape, *, staged: bool) -> t
     copies, rows, columns, depth = shape
     wanted = least(greatest(math.prod(shape) // _CHUNK_WORK, 1), _CHUNKS_A_CORE * target.cores)
     wanted = ceil_div(wanted, copies)
-    tallest = MOST_STAGED_ROWS if staged else tiles.MOST_ROWS
+    resident = _RESIDENT_ELEMENTS // least(depth, tiles.DEPTH_BLOCK)
+    tallest = least(resident, MOST_STAGED_ROWS if staged else tiles.MOST_ROWS)
     panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
-    across = ceil_div(panels, tiles.MOST_COLUMNS // tile.width)
     # With few terms, what matters is that the block and its epilogue's operands stay in cache.
-    room = tiles.MOST_BLOCK_ELEMENTS // (1 if depth >= 2 * tiles.DEPTH_BLOCK else 2)
+    shrunk = 1 if depth > tiles.DEPTH_BLOCK else 2
+    across = ceil_div(panels, tiles.MOST_COLUMNS // shrunk // tile.width)
+    room = tiles.MOST_BLOCK_ELEMENTS // shrunk**2
     fitting = room // (ceil_div(panels, across) * tile.width)
     down = ceil_div(strips, least(fitting, tallest) // tile.rows)
     # Further cuts go across the longer side, so that each thread reads its own part of the

@@ -17,9 +17,9 @@ DEPTH_BLOCK = 256
 #: A full tile takes so many terms in each turn of its loop.
 _UNROLL = 4
 #: Limits on the block of results that one chunk builds in scratch memory.
-MOST_COLUMNS = 128
+MOST_COLUMNS = 256
 MOST_ROWS = 768
-MOST_BLOCK_ELEMENTS = 192 * 128
+MOST_BLOCK_ELEMENTS = 192 * 256
 
 #: By the number of vector registers: (rows, vectors) of each tile, from narrow to wide. A tile
 #: needs a register for each sum, one for each vector of the right operand and one to broadcast.
