@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from rushlight import trees
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends.timing import listeners
 from rushlight.caching import BoundedCache
 from rushlight.capture.arguments import signature
@@ -84,10 +85,13 @@ class _Captured:
                 if not variant.replay.is_valid(arguments):
                     continue
                 if variant.is_due_for_check():
-                    return self._check(variant, nesting, arguments)
+                    with Uninterrupted():
+                        return self._check(variant, nesting, arguments)
                 variant.calls += 1
                 return variant.replay.run(arguments)
-            return self._add_variant(key, nesting, arguments)
+            # Until a recording has run, state that the step has set up is without values.
+            with Uninterrupted():
+                return self._add_variant(key, nesting, arguments)
 
     def _add_variant(self, key: Hashable, nesting: Hashable, arguments: list[Any]) -> Any:
         transcript, escaped = record(self._step, nesting, arguments)

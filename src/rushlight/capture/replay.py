@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rushlight import trees
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends import memory
 from rushlight.backends.interface import DeviceBlock, Plan
 from rushlight.backends.memory import Block
@@ -83,7 +84,7 @@ class Replay:
         if charged := local.recording.accounts:
             accounts.admit(charged, plan.demand())
         allocation = plan.allocate()
-        with execute.Uninterrupted():
+        with Uninterrupted():
             blocks = plan.run(inputs, allocation)
             if borrowed and settings.engine == "interpreted":  # whose outputs may be views
                 blocks = [_apart_from(borrowed, each) for each in blocks]

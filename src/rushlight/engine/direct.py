@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends.memory import Block
 from rushlight.backends.reference.routines import Routine, routine_of
 from rushlight.backends.references import IN_ONE_LIST
 from rushlight.compiler.legalize import is_legal
-from rushlight.engine import execute
 from rushlight.engine.node import Node, Recording, abandon, commit, is_donatable
 from rushlight.graph.placement import HOST, PLACE
 from rushlight.graph.program import Program, Signature
@@ -62,7 +62,7 @@ def run(recording: Recording, nodes: list[Node]) -> list[Node] | None:
     routines: list[Any] = list(map(_routines.__getitem__, map(_signature_of, nodes)))
     if None in routines:
         return None
-    with execute.Uninterrupted(), np.errstate(all="ignore"):
+    with Uninterrupted(), np.errstate(all="ignore"):
         del recording.nodes[: len(nodes)]
         try:
             return _compute(nodes, routines)

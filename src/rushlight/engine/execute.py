@@ -4,8 +4,8 @@ import functools
 import os
 import threading
 from itertools import chain
-from typing import TYPE_CHECKING, Any
 
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends.interface import Plan, Planner
 from rushlight.backends.reference import Interpreter
 from rushlight.engine import legal
@@ -13,13 +13,6 @@ from rushlight.engine.staged import StagedPlan
 from rushlight.graph.placement import HOST
 from rushlight.graph.program import Program
 from rushlight.settings import settings
-
-# The public functions try to turn each handler into an enum member, which on Python 3.11 adds
-# 20 µs to every flush. The C functions that they wrap have the same signatures.
-if TYPE_CHECKING:
-    import signal
-else:
-    import _signal as signal
 
 #: Covers compiling, running and committing, and changes that must not lose another thread's.
 lock = threading.RLock()
@@ -50,29 +43,8 @@ def backend(tiny: bool) -> Planner:
 @functools.lru_cache(maxsize=8)
 def _compiler(disabled_features: tuple[str, ...], parallel_from: int) -> Planner:
     # Loading LLVM takes longer than all other imports, and many programs never need it.
-    from rushlight.backends.cpu.backend import CpuBackend
-    from rushlight.backends.cpu.target import host
+    with Uninterrupted():
+        from rushlight.backends.cpu.backend import CpuBackend
+        from rushlight.backends.cpu.target import host
 
-    return CpuBackend(host(disabled_features), parallel_from)
-
-
-class Uninterrupted:
-    """Holds Ctrl-C back until the block ends, so that a run is always followed by its commit."""
-
-    __slots__ = ("_handler", "_received")
-
-    def __enter__(self) -> None:
-        self._handler: Any = None
-        self._received: tuple[Any, ...] | None = None
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and callable(signal.getsignal(signal.SIGINT)):
-            self._handler = signal.signal(signal.SIGINT, self._receive)
-
-    def _receive(self, *arguments: Any) -> None:
-        self._received = arguments
-
-    def __exit__(self, *_: object) -> None:
-        if self._handler is not None:
-            signal.signal(signal.SIGINT, self._handler)
-            if self._received is not None:
-                self._handler(*self._received)
+        return CpuBackend(host(disabled_features), parallel_from)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends import memory
 from rushlight.backends.interface import DeviceBlock, Plan, Planner
 from rushlight.backends.memory import Block
@@ -151,7 +152,7 @@ def _run(recording: Recording) -> list[Node]:
         recording.nodes[: len(pending)] = [each for each in pending if each.owner is recording]
         raise
     inputs = [each.data for each in values[: key.inputs]]
-    with execute.Uninterrupted():
+    with Uninterrupted():
         try:
             blocks = cut.plan.run(inputs, allocation)
             for n, block in zip(cut.outputs, blocks, strict=True):

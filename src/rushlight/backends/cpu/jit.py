@@ -7,6 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from rushlight._interrupts import Uninterrupted
 from rushlight.backends.cpu.render import render
 from rushlight.backends.cpu.target import Target
 from rushlight.backends.disk_cache import DiskCache
@@ -27,7 +28,8 @@ class Code:
     def __init__(self, image: bytes, symbol: str) -> None:
         builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
         name = f"kernel{next(_library_numbers)}"
-        self._library = builder.export_symbol(symbol).link(_linker(), name)
+        with Uninterrupted():
+            self._library = builder.export_symbol(symbol).link(_linker(), name)
         self.address: int = self._library[symbol]
 
 
@@ -44,7 +46,9 @@ def compiled(function: Function, target: Target) -> bytes:
     key = f"{_PIPELINE_VERSION} {llvm.llvm_version_info} {target}\n{source}"
     image = cache.get(key)
     if image is None:
-        image = assemble(source, target)
+        # Stopped half way, llvmlite keeps its lock, or frees a module after the module's context.
+        with Uninterrupted():
+            image = assemble(source, target)
         cache.put(key, image)
     return image
 
