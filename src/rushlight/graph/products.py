@@ -145,3 +145,17 @@ LINEAR = Primitive(
     linear_in=(0, 1),
     work=lambda _, x, w, *bias: x.numel * w.shape[0] // PRODUCT_DISCOUNT + x.numel + w.numel,
 )
+
+
+def _widened_type(op: Primitive, *operands: TensorType) -> TensorType:
+    result = op.infer(None, *operands)
+    assert isinstance(result, TensorType)
+    return TensorType(result.shape, result.dtype.computed_as)
+
+
+#: `MATMUL` or `LINEAR`, which is the attribute, from narrow floats to float32.
+WIDENED = Primitive(
+    "widened",
+    _widened_type,
+    decomposition=lambda op, *operands: op(*(x.cast(x.dtype.computed_as) for x in operands)),
+)

@@ -285,6 +285,7 @@ class Builder:
         """An operation whose result has the type of its operands.
 
         Beside the operators: `fma`, `sqrt`, `abs`, `copysign`, `floor`, `ceil`, `trunc` and `rint`.
+        On some processors, `dot_pairs` adds to each lane the products of two pairs of bfloat16.
         """
         unified = self.unify(*operands)
         return self.emit(op, unified[0].type, *unified)

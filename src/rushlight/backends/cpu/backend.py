@@ -7,6 +7,7 @@ from typing import Any
 from rushlight.backends import timing
 from rushlight.backends.cpu import (
     attention,
+    bfloat_products,
     chunks,
     depthwise,
     jit,
@@ -38,7 +39,7 @@ from rushlight.graph.convolution import (
 )
 from rushlight.graph.ordering import FIRST_OCCURRENCE
 from rushlight.graph.primitive import Primitive
-from rushlight.graph.products import CONTRACT, MATMUL, ROW_PRODUCT
+from rushlight.graph.products import CONTRACT, MATMUL, ROW_PRODUCT, WIDENED
 from rushlight.graph.program import Program
 from rushlight.graph.sparse import SAMPLED_MATMUL, SPARSE_MATMUL
 from rushlight.ir.function import Function
@@ -53,6 +54,7 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
         **reduction_rules(chunks.along),
         **chunks.SCATTER_RULES,
         MATMUL: functools.partial(products.matmul, target),
+        bfloat_products.PAIRED_MATMUL: functools.partial(bfloat_products.matmul, target),
         ROW_PRODUCT: functools.partial(products.matmul, target),
         CONTRACT: functools.partial(products.contract, target),
         CORRELATE_3X3: functools.partial(winograd.correlate, target),
@@ -65,8 +67,11 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
         SPARSE_MATMUL: functools.partial(sparse_kernels.product, target),
         SAMPLED_MATMUL: functools.partial(sparse_kernels.sampled_product, target),
     }
+    rewrites = dict(attention.REWRITES)
+    if target.multiplies_pairs:
+        rewrites[WIDENED] = bfloat_products.rewrite
     blocks = functools.partial(chunks.blocks, parallel_from)
-    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, attention.REWRITES, transposes=True)
+    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, rewrites, transposes=True)
 
 
 def generate(kernel: Any, target: Target) -> Function:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from rushlight import dtypes
 from rushlight.backends.cpu import tiles, vector_products
 from rushlight.backends.cpu.chunks import along
 from rushlight.backends.cpu.pack_kernel import Pack
@@ -55,14 +56,17 @@ def matmul(target: Target, out: Emitter, _: None, a: Ref, b: Ref) -> Ref:
     return out.reshape(vector_products.product(target, out, matrix, vector), shape)
 
 
-def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref:
+def contract(
+    target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref, *, paired: bool = False
+) -> Ref:
     shape = product_shape(row_rank, a, b)
     if a.numel == 0 or b.numel == 0:
         return out.fill(out.allocate(a.dtype, shape), 0)
 
     a, b, row_axes, depth_axes = factors(out, row_rank, a, b)
     (*pair, depth, columns), rows = b.shape, shape[-2]
-    tile = tiles.choose(target, a.dtype, columns)
+    dtype = dtypes.float32 if paired else a.dtype
+    tile = tiles.choose(target, dtype, columns)._replace(paired=paired)
 
     span, parts = depth, 1
     if depth >= _MANY_TERMS and math.prod(shape) <= _FEW_RESULTS:
@@ -71,7 +75,7 @@ def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref
         parts = ceil_div(depth, span)
     domain, a_route = (parts, *pair, rows, columns), IN_PLACE
     if columns > tile.width:
-        a_route = _left_route(row_axes, depth_axes, a.dtype.itemsize)
+        a_route = _left_route(row_axes, depth_axes, dtype.itemsize)
     work = math.prod(domain[:3]), rows, columns, span
     height, width = _block(target, tile, work, staged=a_route != IN_PLACE)
     if a_route == STAGED_BY_LINES and (width <= _LEAST_STAGED_COLUMNS or height <= 8 * tile.rows):
@@ -89,9 +93,9 @@ def contract(target: Target, out: Emitter, row_rank: int, a: Ref, b: Ref) -> Ref
         *(a_route, b_route, tiles.depth_block(depth, columns)),
     )
     product = Launch(Product(tile), (a, b), extents, chunks=0)
-    result = out.produce(product, a.dtype, domain, blocks, (0, 0, 0, width, 1))
+    result = out.produce(product, dtype, domain, blocks, (0, 0, 0, width, 1))
     if span is not depth:
-        result = along(out, SUM, 0, out.reshape(result, (parts, math.prod(shape))), a.dtype)
+        result = along(out, SUM, 0, out.reshape(result, (parts, math.prod(shape))), dtype)
     return result.restride(shape, dense_strides(shape))
 
 
@@ -114,7 +118,11 @@ def _right_route(
     down, across = b.strides[2:]
     own = tile.width * across, down, across
     if out.depth_of(b) == out.depth:  # or else one packing serves every turn of a loop
-        if across == 1 and columns % tile.lanes == 0 and 0 <= down * b.dtype.itemsize <= _NEAR_ROWS:
+        if (
+            across == 1
+            and columns % tile.lanes == 0
+            and 0 <= down * tile.dtype.itemsize <= _NEAR_ROWS
+        ):
             return IN_PLACE, b, own
         if rows <= _MOST_STAGINGS * height and across == 1:
             return STAGED_BY_LINES, b, own
@@ -153,7 +161,7 @@ def _block(target: Target, tile: tiles.Tile, shape: Shape, *, staged: bool) -> t
 def _pack(out: Emitter, tile: tiles.Tile, b: Ref) -> Ref:
     depth, columns = b.shape[2:]
     sizes = (*b.shape[:2], ceil_div(columns, tile.width), depth)
-    packed = out.allocate(b.dtype, (*sizes, tile.width))
+    packed = out.allocate(tile.dtype, (*sizes, tile.width))
     kernel = Pack(
         tile, "columns" if b.strides[3] == 1 else "depth" if b.strides[2] == 1 else "neither"
     )

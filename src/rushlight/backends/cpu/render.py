@@ -189,6 +189,13 @@ class _Renderer:
     def _any(self, _: Instruction, x: Register) -> str:
         return self._intrinsic(f"vector.reduce.or.{_suffix(x.type)}", "i1", self._pair(x))
 
+    def _dot_pairs(self, _: Instruction, total: Register, *factors: Register) -> str:
+        of = total.type
+        halves = f"<{2 * of.lanes} x bfloat>"
+        pairs = [(halves, self._value(f"bitcast {self._typed(x)} to {halves}")) for x in factors]
+        name = f"x86.avx512bf16.dpbf16ps.{of.bits * of.lanes}"
+        return self._intrinsic(name, _spell(of), self._pair(total), *pairs)
+
     # Memory
 
     def _advance(self, _: Instruction, pointer: Register, offset: Register) -> str:

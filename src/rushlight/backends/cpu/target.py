@@ -17,13 +17,15 @@ class Target:
     features: tuple[str, ...]
     vector_bytes: int
     vector_registers: int
+    #: Whether it has a dot product of pairs of bfloat16.
+    multiplies_pairs: bool = False
     #: Decides how finely products are cut, and nothing about kernels or arithmetic.
     cores: int = field(default=2, repr=False)
 
     @classmethod
     def of(cls, triple: str, cpu: str, features: tuple[str, ...]) -> "Target":
         if "+avx512f" in features:
-            return cls(triple, cpu, features, 64, 32)
+            return cls(triple, cpu, features, 64, 32, "+avx512bf16" in features)
         registers = 16 if triple.startswith("x86") else 32
         return cls(triple, cpu, features, 32 if "+avx" in features else 16, registers)
 

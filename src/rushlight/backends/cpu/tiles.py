@@ -31,6 +31,8 @@ class Tile(NamedTuple):
     rows: int
     vectors: int
     lanes: int
+    #: Each element of the operands is really a pair of bfloat16.
+    paired: bool = False
 
     @property
     def width(self) -> int:
@@ -78,6 +80,22 @@ def cover(
             column.value += tile.width
 
 
+def cover_exactly(
+    k: Builder, tile: Tile, height: int, width: int, visit: Callable[[Expr, int, Expr, int], None]
+) -> None:
+    """As `cover`, for a known block of whole vectors whose height is a multiple of 4."""
+    full = next(n for n in range(height // tile.rows, -1, -1) if (height - n * tile.rows) % 4 == 0)
+    whole = width - width % tile.width
+    for left, right, wide in (0, whole, tile.width), (whole, width, width - whole):
+        for top, bottom, tall in (0, full * tile.rows, tile.rows), (full * tile.rows, height, 4):
+            if left < right and top < bottom:
+                with (
+                    k.loop(right, start=left, step=wide) as column,
+                    k.loop(bottom, start=top, step=tall) as row,
+                ):
+                    visit(row, tall, column, wide // tile.lanes)
+
+
 def multiply(
     k: Builder,
     tile: Tile,
@@ -105,7 +123,9 @@ def multiply(
         for row, row_sums in zip(rows, sums, strict=True):
             left = row[offset].splat(tile.lanes)
             for total, vector in zip(row_sums, right, strict=True):
-                if vector.type.is_float:
+                if tile.paired:
+                    total.value = k.apply("dot_pairs", total.value, left, vector)
+                elif vector.type.is_float:
                     total.value = k.fma(left, vector, total.value)
                 else:
                     total.value += left * vector

@@ -16,8 +16,8 @@ from rushlight.compiler.tasks import Launch
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div
 
-#: Channels must come in whole vectors of any width.
-_CHANNEL_UNIT = 16
+#: With fewer, the transforms outweigh the products.
+_LEAST_CHANNELS = 16
 #: With fewer patches, transforming the filters costs more than it saves.
 _LEAST_PATCHES = 64
 _CHUNK_PATCHES = 96
@@ -32,10 +32,11 @@ def _fits(per_plane: int, nbytes: int) -> bool:
     return PLANES * (per_plane + SKEW) * 4 <= nbytes
 
 
-def _suits(x: Ref, batch: int) -> bool:
+def _suits(x: Ref, tile: tiles.Tile, batch: int) -> bool:
     return (
         x.dtype is dtypes.float32
-        and x.shape[3] % _CHANNEL_UNIT == 0
+        and x.shape[3] % tile.lanes == 0
+        and x.shape[3] >= _LEAST_CHANNELS
         and _fits(batch * x.shape[3], kernels.INPUT_BYTES)
         and _patches(x) >= _LEAST_PATCHES
     )
@@ -53,7 +54,7 @@ def correlate(target: Target, out: Emitter, _: None, x: Ref, filters: Ref) -> Re
     shape, tile = (images, height, width, outputs), tiles.choose(target, x.dtype, outputs)
     pitch = ceil_div(outputs, tile.width) * tile.width
     fitting_pairs = kernels.BLOCK_BYTES // (2 * width * pitch * 4)
-    if not (_suits(x, FORWARD_BATCH) and outputs >= _CHANNEL_UNIT and fitting_pairs > 0):
+    if not (_suits(x, tile, FORWARD_BATCH) and outputs >= _LEAST_CHANNELS and fitting_pairs > 0):
         matrix = out.reshape(filters, (9 * channels, outputs))
         return out.reshape(products.contract(target, out, 3, _windows(x), matrix), shape)
 
@@ -88,8 +89,9 @@ def weight_gradient(target: Target, out: Emitter, _: None, x: Ref, g: Ref) -> Re
     (_images, height, width, outputs), channels = g.shape, x.shape[3]
     shape, tile = (3, 3, channels, outputs), tiles.choose(target, x.dtype, outputs)
     if not (
-        _suits(x, GRADIENT_BATCH)
-        and outputs % tile.width == 0
+        _suits(x, tile, GRADIENT_BATCH)
+        and outputs % tile.lanes == 0
+        and outputs >= _LEAST_CHANNELS
         and _fits(GRADIENT_BATCH * outputs, kernels.PRODUCT_BYTES)
         and _fits(channels * outputs, kernels.BLOCK_BYTES)
     ):

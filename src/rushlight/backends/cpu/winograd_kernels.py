@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rushlight.backends.cpu import tiles
 from rushlight.backends.cpu.abi import Kernel
 from rushlight.backends.cpu.target import Target
-from rushlight.ir.builder import Expr, Variable
+from rushlight.ir.builder import Expr
 from rushlight.ir.function import Function
 from rushlight.ir.positions import digits, divide
 from rushlight.ir.types import F32, I64
@@ -222,22 +222,26 @@ class WeightGradient(NamedTuple):
                     inside = a, right.select(b, 0), down.select(c, 0), (right & down).select(d, 0)
                     planes = _both_ways(_result_transposed, inside, 2)
                     _spread(planes, gradients + (p * outputs + o), gradient_plane)
-            with k.loop(PLANES) as n, k.loop(outputs, step=tile.width) as column:
-                panel, done = gradients + (n * gradient_plane + column), Variable(k.index(0))
-                # The count of channels is even, so these heights cover it exactly.
-                for tall in tile.heights:
-                    with k.repeat():
-                        k.leave_if(channels - done.value < tall)
-                        left = inputs + (n * input_plane + done.value)
-                        rows = [left + r for r in range(tall)]
-                        part = tiles.multiply(
-                            k, tile, rows, lambda p: p * channels, count, panel, outputs
-                        )
-                        corner = sums + (n * sum_plane + done.value * outputs + column)
-                        tiles.deposit(k, part, corner, outputs, first.differs(start))
-                        done.value += tall
+            with k.loop(PLANES) as n:
+                operands = inputs + n * input_plane, gradients + n * gradient_plane
+                self._add_products(k, *operands, count, sums + n * sum_plane, first.differs(start))
         size = channels * outputs
         with k.loop(size, step=lanes) as at:
             taps = _both_ways(_filter_transposed, _collect(sums + at, sum_plane, lanes), 4)
             _spread(taps, result + (k.chunk * 9 * size + at), size)
         return k.function
+
+    def _add_products(
+        self, k: Kernel, inputs: Expr, gradients: Expr, count: Expr, sums: Expr, adds: Expr
+    ) -> None:
+        def multiply_tile(row: Expr, tall: int, column: Expr, vectors: int) -> None:
+            tile, rows = (
+                self.tile._replace(vectors=vectors),
+                [inputs + row + r for r in range(tall)],
+            )
+            part = tiles.multiply(
+                k, tile, rows, lambda p: p * self.channels, count, gradients + column, self.outputs
+            )
+            tiles.deposit(k, part, sums + (row * self.outputs + column), self.outputs, adds)
+
+        tiles.cover_exactly(k, self.tile, self.channels, self.outputs, multiply_tile)

@@ -10,6 +10,7 @@ from rushlight.compiler.legalize import pairs
 from rushlight.graph import elementwise, indexing, joining, sources, views
 from rushlight.graph.placement import HOST, PLACE
 from rushlight.graph.primitive import Primitive, TensorType
+from rushlight.graph.products import LINEAR, MATMUL, WIDENED
 from rushlight.graph.program import ITEM, Program, Scope, Signature, layout, pruned, row_major
 from rushlight.graph.value import Value
 
@@ -93,6 +94,8 @@ class _Rewriter:
             return self._write(op, operands, attrs)
         if op is elementwise.cast:
             return self._cast(self._cast(operands[0], dtypes.float32), attrs)
+        if op in (MATMUL, LINEAR):  # some processors multiply narrow floats as they are
+            return self._cast(self._write(WIDENED, operands, op), results[0].dtype)
         # As in PyTorch, a Python number is compared once it is rounded, but computed with as it is.
         exact = results[0].dtype is not dtypes.bool
         wide = [(exact and x.widened) or self._cast(x, x.dtype.computed_as) for x in operands]
