@@ -30,6 +30,7 @@ from rushlight.compiler import pieces
 from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.reduce import reduction_rules
 from rushlight.compiler.schedule import ScheduleCache
+from rushlight.compiler.simplify import simplify
 from rushlight.compiler.strategy import Rule, Strategy
 from rushlight.graph.convolution import (
     CORRELATE_3X3,
@@ -90,7 +91,7 @@ class CpuBackend:
 
     def prepare(self, program: Program) -> CompiledPlan | Chain:
         built["plans"] += 1
-        parts = pieces.cut(program)
+        parts = pieces.cut(program := simplify(program))
         return Chain(program, parts, self._whole, _shared()[1]) if parts else self._whole(program)
 
     def _whole(self, program: Program) -> CompiledPlan:

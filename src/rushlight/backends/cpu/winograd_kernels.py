@@ -197,7 +197,7 @@ class WeightGradient(NamedTuple):
     outputs: int
 
     def generate(self, _: Target) -> Function:
-        k, tile, lanes = Kernel(), self.tile, self.tile.lanes
+        k, lanes = Kernel(), self.tile.lanes
         x_start, g_start, result = (k.pointer(F32) for _ in range(3))
         patches, span, height, width = k.words(4)
         channels, outputs, batch = map(k.index, (self.channels, self.outputs, GRADIENT_BATCH))
