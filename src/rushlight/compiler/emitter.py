@@ -115,9 +115,10 @@ class Emitter:
         return max([source.buffer.depth, *(scalar.depth for scalar, _ in source.shifts)])
 
     @contextmanager
-    def repeat(self, count: int) -> Iterator[Buffer]:
+    def repeat(self, count: int, *, forks: bool = False) -> Iterator[Buffer]:
         """Emit the body of a loop. Gives its counter."""
-        loop = Repeat(Buffer(dtypes.int64, space=Space.SCALAR, depth=self.depth + 1), count)
+        counter = Buffer(dtypes.int64, space=Space.SCALAR, depth=self.depth + 1)
+        loop = Repeat(counter, count, forks=forks)
         self._scopes.append(loop.tasks)
         yield loop.counter
         self._scopes.pop()

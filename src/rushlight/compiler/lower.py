@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -142,7 +143,7 @@ class Lowering:
         return results
 
     def _loop(self, term: Term, operands: Sequence[Ref]) -> None:
-        out, (body, carried, sequences, reverse, summed) = self._out, term.attrs
+        out, (_, carried, sequences, reverse, summed, by_rows) = self._out, term.attrs
         turns = operands[carried].shape[0]
         stacks = {
             item: out.allocate(item.dtype, item.shape)
@@ -153,11 +154,30 @@ class Lowering:
         histories = [stacks[item] for item in term.items[:carried]]
         for history, initial in zip(histories, operands, strict=False):
             out.store(history.slice(0, turns if reverse else 0, 1).drop(0), initial)
-        totals = term.items[len(term.items) - summed :]
-        for item in filter(stacks.__contains__, totals):
+        for item in filter(stacks.__contains__, term.items[len(term.items) - summed :]):
             out.fill(stacks[item], 0)
         if turns == 0:
             return
+        given, constants = operands[carried : carried + sequences], operands[carried + sequences :]
+        rows = given[0].shape[1] if by_rows else 1
+        count = self._strategy.branches(rows, sum(each.numel for each in constants))
+        if count == 1:
+            self._turns(term, stacks, given, constants)
+            return
+        with out.repeat(1, forks=True):
+            for start, stop in itertools.pairwise(rows * n // count for n in range(count + 1)):
+                own = {item: stack.slice(1, start, stop - start) for item, stack in stacks.items()}
+                self._turns(term, own, [x.slice(1, start, stop - start) for x in given], constants)
+
+    def _turns(
+        self,
+        term: Term,
+        stacks: Mapping[Term, Ref],
+        sequences: Sequence[Ref],
+        constants: Sequence[Ref],
+    ) -> None:
+        out, (body, carried, _, reverse, summed, _) = self._out, term.attrs
+        turns, totals = sequences[0].shape[0], term.items[len(term.items) - summed :]
         with out.repeat(turns) as counter:
 
             def current(stack: Ref, ahead: int = 0) -> Ref:
@@ -165,9 +185,9 @@ class Lowering:
                 return first.shift(counter, stack.strides[0] * (-1 if reverse else 1)).drop(0)
 
             arguments = [
-                *(current(history, int(reverse)) for history in histories),
-                *map(current, operands[carried : carried + sequences]),
-                *operands[carried + sequences :],
+                *(current(stacks[item], int(reverse)) for item in term.items[:carried]),
+                *map(current, sequences),
+                *constants,
             ]
             graph = Graph(self._strategy, term.step)
             given = {

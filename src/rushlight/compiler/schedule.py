@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 from rushlight.caching import BoundedCache
@@ -80,7 +80,7 @@ def _settled(out: Emitter, result: Ref, step: int) -> Ref:
 def _launches(tasks: Sequence[Task], stored: set[Buffer], strategy: Strategy) -> list[Task]:
     def finished(task: Task) -> Task:
         if isinstance(task, Repeat):
-            return Repeat(task.counter, task.count, _launches(task.tasks, stored, strategy))
+            return replace(task, tasks=_launches(task.tasks, stored, strategy))
         return kernels.launch(task, stored, strategy) if isinstance(task, Nest) else task
 
     return list(map(finished, tasks))
@@ -89,7 +89,7 @@ def _launches(tasks: Sequence[Task], stored: set[Buffer], strategy: Strategy) ->
 def _lines(tasks: Sequence[Task], indent: str) -> Iterator[str]:
     for task in tasks:
         if isinstance(task, Repeat):
-            yield f"{indent}repeat {task.count}:"
+            yield f"{indent}fork:" if task.forks else f"{indent}repeat {task.count}:"
             yield from _lines(task.tasks, indent + "  ")
         elif isinstance(task, HostStep):
             yield f"{indent}host {task.op}"

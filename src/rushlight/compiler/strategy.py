@@ -24,3 +24,5 @@ class Strategy:
     rewrites: Mapping[Primitive, Callable[..., Any]] = field(default_factory=dict)
     #: Whether its kernels have `Form.ROWS_ACROSS` and `Stride.ACROSS`.
     transposes: bool = False
+    #: From the rows of a loop and the elements of its constants, to how many loops share the rows.
+    branches: Callable[[int, int], int] = lambda rows, constants: 1

@@ -123,6 +123,8 @@ class Repeat:
     counter: Buffer
     count: int
     tasks: list[Task] = field(default_factory=list)
+    #: Its tasks are loops that share nothing they write, and each may have a thread to itself.
+    forks: bool = False
 
     def reads(self) -> list[Buffer]:
         return [buffer for task in self.tasks for buffer in task.reads()]

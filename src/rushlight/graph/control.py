@@ -20,6 +20,8 @@ class Loop(NamedTuple):
     reverse: bool
     #: So many of the outputs, the last ones, are added up over the turns and not stacked.
     totals: int = 0
+    #: Every value but the constants has a row for each example, and the rows never meet.
+    by_rows: bool = False
 
 
 def loop(
@@ -29,13 +31,14 @@ def loop(
     constants: Sequence[Value] = (),
     *,
     reverse: bool = False,
+    by_rows: bool = False,
 ) -> tuple[Value, ...]:
     """Run `body` once for each of the T positions along the sequences' first axis.
 
     The results are the history of each carried value, then each output, stacked by position.
     A history has T + 1 entries: the initial value is the first, or in reverse the last.
     """
-    attrs = Loop(body, len(carried), len(sequences), reverse)
+    attrs = Loop(body, len(carried), len(sequences), reverse, by_rows=by_rows)
     return LOOP.several(*carried, *sequences, *constants, attrs=attrs)
 
 

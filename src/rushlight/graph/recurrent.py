@@ -106,7 +106,7 @@ def _layer(cell: Cell, reverse: bool, *operands: Value) -> tuple[Value, ...]:
             after = [where(active[0], *pair) for pair in zip(after, states, strict=True)]
         return after, kept
 
-    return loop(turn, initial, (inputs, *masks), weights, reverse=reverse)
+    return loop(turn, initial, (inputs, *masks), weights, reverse=reverse, by_rows=True)
 
 
 def _layer_backward(cell: Cell, reverse: bool, *operands: Value) -> tuple[Value, ...]:
@@ -125,7 +125,8 @@ def _layer_backward(cell: Cell, reverse: bool, *operands: Value) -> tuple[Value,
     later = [each.slice(0, int(not reverse), turns) for each in (*outer, *histories)]
     sequences = (*later[:n], *earlier, *later[n:], *kept, *masks)
     zeros = [x.zeros(each.shape) for each in initial]
-    inner, products = _split(loop(turn, zeros, sequences, (w_hh,), reverse=not reverse), n)
+    results = loop(turn, zeros, sequences, (w_hh,), reverse=not reverse, by_rows=True)
+    inner, products = _split(results, n)
     start = turns if reverse else 0
     states = [a.select(0, start) + b.select(0, start) for a, b in zip(inner, outer, strict=True)]
     return (*_leading_gradients(products, x, w_ih, earlier[0]), *states)

@@ -17,7 +17,7 @@ def _joined(rows: Sequence[Value]) -> Value:
 def unrolled(
     attrs: Loop, operands: Sequence[Value], join: Callable[[Sequence[Value]], Value] = _joined
 ) -> tuple[Value, ...]:
-    body, carried, sequences, reverse, totals = attrs
+    body, carried, sequences, reverse, totals, _ = attrs
     types = LOOP.infer(attrs, *(each.type for each in operands))
     assert isinstance(types, list)
     state, constants = operands[:carried], operands[carried + sequences :]

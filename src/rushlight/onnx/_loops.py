@@ -19,7 +19,7 @@ from rushlight.onnx._layers import with_first
 
 
 def _loop(g: Graph, attrs: Loop, *operands: Term) -> list[Any]:
-    body, carried, sequences, reverse, totals = attrs
+    body, carried, sequences, reverse, totals, _ = attrs
     fed = operands[: carried + sequences]
     inputs = [
         Term(g, g.fresh("turn"), x.type if n < carried else TensorType(x.shape[1:], x.dtype))

@@ -233,7 +233,8 @@ def test_loop(check):
             setattr(layer, name, weight)
         return layer(x)[0]
 
-    check(lstm, (4, 3, 5), (36, 5), (36, 9), (36,), (36,), backward=True)
+    for rows in (3, 67):
+        check(lstm, (4, rows, 5), (36, 5), (36, 9), (36,), (36,), backward=True)
 
 
 def test_host_step_between_kernels(check):

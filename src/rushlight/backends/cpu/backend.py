@@ -71,8 +71,9 @@ def strategy(target: Target, parallel_from: int = 0) -> Strategy:
     rewrites = dict(attention.REWRITES)
     if target.multiplies_pairs:
         rewrites[WIDENED] = bfloat_products.rewrite
-    blocks = functools.partial(chunks.blocks, parallel_from)
-    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, rewrites, transposes=True)
+    blocks = functools.partial(chunks.blocks, target.cores, parallel_from)
+    branches = functools.partial(chunks.branches, target.cores)
+    return Strategy(rules, blocks, _MOST_ASSIGNMENTS, rewrites, transposes=True, branches=branches)
 
 
 def generate(kernel: Any, target: Target) -> Function:

@@ -25,12 +25,15 @@ COLUMN_BLOCK = 1024
 _ENOUGH_PIECES = 16
 _MOST_PARTS = 32
 _LEAST_PART_ELEMENTS = 16384
+_MOST_BRANCHES, _LEAST_BRANCH_ROWS, _MANY_WEIGHTS = 8, 8, 1 << 20
 
 
-def blocks(parallel_from: int, nest: Nest, operations: int) -> Shape:
+def blocks(cores: int, parallel_from: int, nest: Nest, operations: int) -> Shape:
     """The box of points that makes one chunk, filled from the innermost loop outward."""
     points = math.prod(nest.domain)
     room = greatest(_CHUNK_WORK // operations, points // _MOST_CHUNKS)
+    if points > room:  # three chunks would take two threads as long as four
+        room = ceil_div(points, ceil_div(points, room * cores) * cores)
     if parallel_from and nest.form is Form.MAP:
         room = points if points < parallel_from else least(room, ceil_div(points, 2))
     box = list(nest.domain)
@@ -58,6 +61,16 @@ def blocks(parallel_from: int, nest: Nest, operations: int) -> Shape:
         box[axis] = least(ceil_div(even, unit) * unit, size)
         room = room // box[axis]
     return tuple(box)
+
+
+def branches(cores: int, rows: int, constants: int) -> int:
+    """Threads that each take some rows through a whole recurrent loop need never meet.
+
+    But each reads all the weights, so those must be few. So few, too, that no product's sum is cut
+    into parts, whose length would follow from the number of rows.
+    """
+    count = min(cores, _MOST_BRANCHES)
+    return count if rows >= count * _LEAST_BRANCH_ROWS and constants < _MANY_WEIGHTS else 1
 
 
 def along(out: Emitter, op: Reduction, axis: int, source: Ref, dtype: dtypes.dtype | None) -> Ref:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rushlight.backends.cpu.jit import Code
-from rushlight.backends.cpu.runner import INSTRUCTION_WORDS, Op
+from rushlight.backends.cpu.runner import INSTRUCTION_WORDS, Fork, Op
 from rushlight.compiler.refs import Buffer, Ref, Space
 from rushlight.compiler.schedule import Schedule
 from rushlight.compiler.symbols import Symbol, evaluate, is_one
@@ -27,6 +27,8 @@ from rushlight.graph.primitive import Array
 _ZERO, ARENA = 0, 1
 #: The result of the last `RETURN`. Any other is the number of a host step.
 FINISHED = -1
+#: Words that different threads write must not share a cache line.
+_WORDS_APART = 16
 
 
 class Derivation(NamedTuple):
@@ -68,10 +70,19 @@ class Template:
         self._values: list[int] = [0] * (ARENA + 1 + len(given))
         self._code: list[int] = []
         self._jumps: list[int] = []
+        #: Each loop of a fork, by the word that is to say where its instructions start.
+        self._branches: dict[int, Task] = {}
         self._encode(schedule.tasks)
         self._instruction(Op.RETURN, FINISHED)
+        for word, loop in self._branches.items():
+            self._values += [0] * _WORDS_APART
+            self._values[word] = len(self._code)
+            self._encode([loop])
+            self._instruction(Op.RETURN)
 
         self.entry = len(self._values)
+        for word in self._branches:
+            self._values[word] += self.entry
         for position in self._jumps:
             self._code[position] += self.entry
         words: list[int | Symbol] = [*self._values, *self._code]
@@ -80,7 +91,7 @@ class Template:
         self._words = np.array(
             [0 if isinstance(word, Symbol) else word for word in words], np.int64
         )
-        del self._values, self._code, self._homes, self._offsets
+        del self._values, self._code, self._homes, self._offsets, self._branches
 
     def link(self, load: Callable[[Hashable], Code]) -> None:
         kernels = [load(kernel) for _, kernel in self._calls]
@@ -108,6 +119,10 @@ class Template:
                 ):  # only a failure needs Python
                     self._instruction(Op.CHECK, first, first + len(task.sources))
                 self._instruction(Op.RETURN, len(self.host_steps) - 1)
+            elif isinstance(task, Repeat) and task.forks:
+                first, count = len(self._values), len(task.tasks)
+                self._branches |= enumerate(task.tasks, first + 1)
+                self._launch(Launch(Fork(), (), (first, *[0] * count), count, steps=_steps(task)))
             else:
                 assert isinstance(task, Repeat)
                 counter = self._homes[task.counter] = self._arguments((), (0,))
@@ -168,6 +183,13 @@ class Template:
 
     def _instruction(self, op: Op, *operands: int) -> None:
         self._code += [int(op), *operands, *[0] * (INSTRUCTION_WORDS - 1 - len(operands))]
+
+
+def _steps(task: Task) -> tuple[int, ...]:
+    if isinstance(task, Repeat):
+        return tuple(step for inner in task.tasks for step in _steps(inner))
+    assert isinstance(task, Launch)
+    return task.steps
 
 
 def _only_input(launch: Launch) -> int | None:

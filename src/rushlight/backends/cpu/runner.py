@@ -9,8 +9,12 @@ waits for chunks and not for threads, so one that is asleep or descheduled holds
 """
 
 import enum
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from rushlight.backends.cpu.abi import SCRATCH_BYTES
+from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
 from rushlight.backends.cpu.target import Target
 from rushlight.ir.builder import Builder, Expr, Variable
 from rushlight.ir.function import Function
@@ -60,6 +64,41 @@ def walker(target: Target) -> Function:
     k.effect("set_float_mode", mode)
     shared[_FLOAT_MODE] = mode
     (shared + _ACTIVE).store_release(1)
+    with (
+        _instructions(k, words, start, functools.partial(_launch, k, shared)) as (op, a, position),
+        k.when(op.equals(Op.RETURN) | (op.equals(Op.LAUNCH) & shared[PAUSES].differs(0))),
+    ):
+        shared[RESUME] = position
+        (shared + _ACTIVE).store_release(0)
+        k.effect("set_float_mode", callers_mode)
+        k.finish(op.equals(Op.RETURN).select(a, PAUSED))
+    return k.function
+
+
+class Fork(NamedTuple):
+    """A kernel of which each chunk walks instructions of its own, alone, up to a `RETURN`.
+
+    Its arguments are their own position among the words, and where each chunk starts.
+    """
+
+    def generate(self, _: Target) -> Function:
+        k = Kernel()
+        words = k.remaining_words() + -k.word()
+
+        def launch(chunks: Expr, job: list[Expr]) -> None:
+            with k.loop(chunks) as chunk:
+                _run_chunk(k, k.scratch(U8), job, chunk)
+
+        with _instructions(k, words, k.remaining_words()[k.chunk], launch) as (op, *_rest):
+            k.leave_if(op.equals(Op.RETURN))
+        return k.function
+
+
+@contextmanager
+def _instructions(
+    k: Builder, words: Expr, start: Expr, launch: Callable[[Expr, list[Expr]], None]
+) -> Iterator[tuple[Expr, Expr, Expr]]:
+    """Loop over instructions. After each, give its op, its first operand and the next position."""
     position = Variable(start)
     with k.repeat():
         op, a, b, c, d, e = (words[position.value + i] for i in range(INSTRUCTION_WORDS))
@@ -67,8 +106,7 @@ def walker(target: Target) -> Function:
         with k.when(op.equals(Op.ADDRESS)):
             words[a] = words[b] + c + words[d] * e
         with k.when(op.equals(Op.LAUNCH)):
-            job = [b, (words + c).reinterpret(I64), d, (words + e).reinterpret(I64)]
-            _launch(k, shared, a, job)
+            launch(a, [b, (words + c).reinterpret(I64), d, (words + e).reinterpret(I64)])
         with k.when(op.equals(Op.REPEAT)):
             again = words[a] + 1 < b
             words[a] = again.select(words[a] + 1, 0)
@@ -77,12 +115,7 @@ def walker(target: Target) -> Function:
             source, copy = (words[each].reinterpret(U8.pointer()) for each in (a, b))
             copy.store(failed := source.load())
             position.value += failed.equals(0).select(k.index(INSTRUCTION_WORDS), 0)
-        with k.when(op.equals(Op.RETURN) | (op.equals(Op.LAUNCH) & shared[PAUSES].differs(0))):
-            shared[RESUME] = position.value
-            (shared + _ACTIVE).store_release(0)
-            k.effect("set_float_mode", callers_mode)
-            k.finish(op.equals(Op.RETURN).select(a, PAUSED))
-    return k.function
+        yield op, a, position.value
 
 
 def worker(_: Target) -> Function:
@@ -103,7 +136,7 @@ def worker(_: Target) -> Function:
 def _launch(k: Builder, shared: Expr, chunks: Expr, job: list[Expr]) -> None:
     threads = shared[THREADS]
     with k.when(chunks.equals(1) | threads.equals(1)), k.loop(chunks) as chunk:
-        _run_chunk(k, shared, k.index(0), job, chunk)
+        _run_chunk(k, _scratch(shared, k.index(0)), job, chunk)
     with k.when((chunks > 1) & (threads > 1)):
         for i, word in enumerate(job):
             shared[_JOB + i] = word
@@ -130,15 +163,19 @@ def _drain(k: Builder, shared: Expr, thread: Expr, *, adopt_mode: bool) -> None:
         # Only now is the job safe to read: it cannot be replaced while a claimed chunk is open.
         if adopt_mode:
             k.effect("set_float_mode", shared[_FLOAT_MODE])
-        _run_chunk(k, shared, thread, [shared[_JOB + i] for i in range(4)], claim & _LOW_HALF)
+        job = [shared[_JOB + i] for i in range(4)]
+        _run_chunk(k, _scratch(shared, thread), job, claim & _LOW_HALF)
         finished.value += 1
     with k.when(finished.value > 0):
         (shared + _FINISHED).fetch_add(finished.value)
 
 
-def _run_chunk(k: Builder, shared: Expr, thread: Expr, job: list[Expr], chunk: Expr) -> None:
+def _scratch(shared: Expr, thread: Expr) -> Expr:
+    return shared[SCRATCH].reinterpret(U8.pointer()) + thread * SCRATCH_BYTES
+
+
+def _run_chunk(k: Builder, scratch: Expr, job: list[Expr], chunk: Expr) -> None:
     kernel, arguments, prelude, prelude_arguments = job
-    scratch = shared[SCRATCH].reinterpret(U8.pointer()) + thread * SCRATCH_BYTES
     with k.when(prelude.differs(0)):
         prelude.call(prelude_arguments.reinterpret(I64.pointer()), chunk, scratch)
     kernel.call(arguments.reinterpret(I64.pointer()), chunk, scratch)

@@ -53,7 +53,7 @@ class _Computed(Value):
 
 
 def _loop(attrs: Loop, arrays: Sequence[Array]) -> tuple[Array, ...]:
-    body, carried, sequences, reverse, totals = attrs
+    body, carried, sequences, reverse, totals, _ = attrs
     types = LOOP.infer(attrs, *(_Computed(each).type for each in arrays))
     assert isinstance(types, list)
     stacks = [np.zeros(each.shape, each.dtype.numpy) for each in types]
