@@ -32,8 +32,9 @@ def blocks(cores: int, parallel_from: int, nest: Nest, operations: int) -> Shape
     """The box of points that makes one chunk, filled from the innermost loop outward."""
     points = math.prod(nest.domain)
     room = greatest(_CHUNK_WORK // operations, points // _MOST_CHUNKS)
-    if points > room:  # three chunks would take two threads as long as four
-        room = ceil_div(points, ceil_div(points, room * cores) * cores)
+    # Three chunks would take two threads as long as four. One stays one.
+    count = ceil_div(points, room)
+    room = ceil_div(points, least(ceil_div(count, cores) * cores, (count - 1) * cores + 1))
     if parallel_from and nest.form is Form.MAP:
         room = points if points < parallel_from else least(room, ceil_div(points, 2))
     box = list(nest.domain)
