@@ -74,6 +74,7 @@ def test_integers_and_complex_numbers():
     x, w = (floats(*shape) + 1j * floats(*shape, seed=1) for shape in (SIGNALS, (4, 4, 3)))
     check(both, x=x, w=w)
     check("F.conv1d(x, w, stride=17), F.conv_transpose1d(x, w, stride=17)", x=x, w=w)
+    check("F.conv1d(x, w[:, :1], groups=4), F.conv1d(x[:, :1], w[:1, :1])", x=x, w=w)
 
 
 def test_a_transpose_of_narrow_floats_rounds_once():

@@ -36,9 +36,10 @@ _PARTWISE = (
 )
 #: Their decompositions hold for complex numbers too.
 _DECOMPOSED = (
-    *(products.LINEAR, products.CONTRACT, indexing.EMBEDDING, convolution.CONV2D),
-    *(convolution.CONV2D_INPUT_GRADIENT, convolution.CONV2D_WEIGHT_GRADIENT),
+    *(products.LINEAR, products.ROW_PRODUCT, products.CONTRACT, indexing.EMBEDDING),
+    *(convolution.CONV2D, convolution.CONV2D_INPUT_GRADIENT, convolution.CONV2D_WEIGHT_GRADIENT),
     *(convolution.CORRELATE_3X3, convolution.CORRELATE_3X3_GRADIENT),
+    *(convolution.DEPTHWISE, convolution.DEPTHWISE_GRADIENT),
     overlapping.OVERLAP_ADD,
 )
 #: Their references do, with the branch cuts and special values of C.
