@@ -5,8 +5,10 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -284,10 +286,19 @@ def test_a_run_that_failed_at_once_does_not_block_its_folder(command):
 
 
 def test_damaged_records_are_put_aside(command):
+    """The folder's name is in the error, and must not pass for its advice."""
+    command("train --save-dir upgrade --num-passes 1")
+    Path("upgrade/run.db").write_bytes(b"no database" * 99)
+    assert "put aside" in command("train --save-dir upgrade --num-passes 2 --resume")
+    assert rl.runs.read("upgrade").series("loss").steps[0] == 8
+
+
+def test_records_of_a_later_version_are_left_alone(command):
     command("train --save-dir run --num-passes 1")
-    Path("run/run.db").write_bytes(b"no database" * 99)
-    assert "put aside" in command("train --save-dir run --num-passes 2 --resume")
-    assert rl.runs.read("run").series("loss").steps[0] == 8
+    with closing(sqlite3.connect("run/run.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    assert "version 99" in command("train --save-dir run --num-passes 2 --resume", status=1)
+    assert not any(Path("run").glob("damaged-*"))
 
 
 def test_other_validation_data_chooses_the_best_anew(command):

@@ -60,6 +60,10 @@ class RunFileError(ValueError):
     """A run's file is damaged, is not a run, or is of a newer format."""
 
 
+class LaterVersionError(RunFileError):
+    """A later release has written it, so it is not to be taken for damaged."""
+
+
 def is_blank(connection: sqlite3.Connection) -> bool:
     """Whether the database has nothing in it, as when its first writer was killed at once."""
     return connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchone() is None
@@ -83,7 +87,7 @@ def check(connection: sqlite3.Connection, where: object) -> None:
         reason = "is empty or half-written" if is_blank(connection) else "is not a Rushlight run"
         raise RunFileError(f"{where} {reason}")
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-        raise RunFileError(
+        raise LaterVersionError(
             f"{where} is a Rushlight run of format version {version}, and this release reads up "
             f"to version {VERSION}; upgrade Rushlight"
         )

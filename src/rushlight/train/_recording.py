@@ -10,7 +10,7 @@ from typing import Any
 
 from rushlight import runs
 from rushlight.distributed._world import World
-from rushlight.runs._format import FILE_NAME, Record
+from rushlight.runs._format import FILE_NAME, LaterVersionError, Record
 from rushlight.runs._relay import RelayedRun, adopt
 from rushlight.train._folder import Report
 from rushlight.utils.data import _plain
@@ -24,7 +24,7 @@ def opened(folder: Path | None, report: Report, **details: Any) -> runs.Run:
     try:
         return runs.Run(folder, **details)
     except runs.RunFileError as error:
-        if folder is None or "upgrade" in str(error):
+        if folder is None or isinstance(error, LaterVersionError):
             raise
         number = next(n for n in itertools.count(1) if not any(folder.glob(f"damaged-{n}-run.*")))
         for each in folder.glob(f"{FILE_NAME}*"):
