@@ -130,8 +130,10 @@ def test_the_system_is_shown_for_each_machine(page, address):
     assert plotted(page, "Memory of cuda:0")
     turn_to(page, "overview")
     assert plotted(page, "loss")[0]["y"] == [7]
+    expect(page.locator(".tiles")).to_contain_text("loss7")
     page.locator("[data-key=worker]").select_option("0")
     assert plotted(page, "loss")[0]["y"] == [1]
+    expect(page.locator(".tiles")).to_contain_text("loss1")
 
 
 def test_waiting_and_staleness_are_shown_for_the_workers_of_all_machines(page, address):

@@ -11,7 +11,7 @@ from rushlight.dashboard._catalog import Catalog
 from rushlight.dashboard._findings import verdict_on
 from rushlight.dashboard._layers import History, model_of
 from rushlight.dashboard._query import LAST_STEP, Query
-from rushlight.dashboard._summaries import Summaries
+from rushlight.dashboard._summaries import Summaries, scored
 from rushlight.runs._format import storable
 from rushlight.runs._reader import _spread
 
@@ -36,6 +36,7 @@ class Api:
     def run(self, query: Query) -> Answer:
         with self._catalog.reader(query.run) as reader:
             return self._summaries.of(query.run) | {
+                "metrics": scored(reader._metrics_of(query.worker)),
                 "names": reader.names(worker=query.worker),
                 "workers": list(map(vars, reader.workers())),
                 "resumes": [each._asdict() for each in reader.resumes()],

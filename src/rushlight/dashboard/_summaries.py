@@ -53,12 +53,16 @@ class Summaries:
 def _brief(summary: runs.Summary) -> Row:
     if not isinstance(summary.started, int | float) or not isinstance(summary.flags, dict):
         raise runs.RunFileError("the run's facts are damaged")
-    metrics = {
-        split: {name: _scores(name, each) for name, each in summary.metrics[split].items()}
+    return vars(summary) | {"metrics": scored(summary.metrics)}
+
+
+def scored(metrics: dict[str, dict[str, runs.Metric]]) -> Row:
+    """The last and the best value of each, by split and then by name."""
+    return {
+        split: {name: _scores(name, each) for name, each in metrics[split].items()}
         for split in SCORED
-        if split in summary.metrics
+        if split in metrics
     }
-    return vars(summary) | {"metrics": metrics}
 
 
 def _scores(name: str, metric: runs.Metric) -> Row:

@@ -102,11 +102,8 @@ class Reader:
             query = "SELECT worker, split, name, digest FROM series"
             rows = _typed(db.execute(query), int, str, str, str)
             first = min((row[0] for row in rows), default=0)
-            metrics: dict[str, dict[str, Metric]] = {}
             totals: dict[str, dict[int, float]] = {"examples": {}, "seconds": {}}
             for worker, split, name, digest in rows:
-                if worker == first:
-                    metrics.setdefault(split, {})[name] = Metric(**json.loads(digest))
                 if split == "progress" and name in totals:
                     totals[name][worker] = json.loads(digest).get("total", 0.0)
             examples, busy = sum(totals["examples"].values()), totals["seconds"].get(first)
@@ -124,8 +121,12 @@ class Reader:
                 updated=facts["updated"],
                 examples=int(examples),
                 examples_per_second=examples / busy if busy else None,
-                metrics=metrics,
+                metrics=_metrics(db, first),
             )
+
+    def _metrics_of(self, worker: int) -> dict[str, dict[str, Metric]]:
+        with self._reading() as db:
+            return _metrics(db, worker)
 
     def workers(self) -> list[Worker]:
         with self._reading() as db:
@@ -245,6 +246,14 @@ def _typed(cursor: sqlite3.Cursor, *types: type) -> list[Any]:
     if any(tuple(map(type, row)) != types for row in rows):
         raise TypeError("a value is of the wrong type")
     return rows
+
+
+def _metrics(db: sqlite3.Connection, worker: int) -> dict[str, dict[str, Metric]]:
+    metrics: dict[str, dict[str, Metric]] = {}
+    query = "SELECT split, name, digest FROM series WHERE worker = ? ORDER BY id"
+    for split, name, digest in _typed(db.execute(query, (worker,)), str, str, str):
+        metrics.setdefault(split, {})[name] = Metric(**json.loads(digest))
+    return metrics
 
 
 def _by_step(points: Array) -> Array:

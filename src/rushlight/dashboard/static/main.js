@@ -43,12 +43,13 @@ function refused(error, run, report) {
   return null;
 }
 
-/** With the chosen worker's series, or the first worker's if it has no such worker. */
+/** With the chosen worker's metrics and series, or the first worker's if it has no such worker. */
 async function detailsOf(row) {
   const first = await about({ ...row, worker: 0 }, "run");
   const workers = first.workers.map((each) => each.worker);
   const worker = workers.find((each) => each === place.chosenNumber("worker")) ?? workers[0] ?? 0;
-  return { ...(await about({ ...row, worker }, "run")), ...row, worker };
+  const own = await about({ ...row, worker }, "run");
+  return { ...own, ...row, metrics: own.metrics, worker };
 }
 
 async function loadPage() {
