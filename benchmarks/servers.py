@@ -13,7 +13,7 @@ import numpy as np
 
 import rushlight as rl
 from rushlight import nn
-from rushlight.distributed import _servers, _world
+from rushlight.distributed import _plan, _servers, _world
 
 WIDTH, FIELDS, BATCH = 16, 26, 512
 
@@ -31,7 +31,7 @@ class Measured(NamedTuple):
 def run_locally(program, trainers, dense, sparse, timeout):
     """Start a job whose ranks meet in shared memory."""
     mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
-    plan = _world.Plan(ports_num=dense, ports_num_for_sparse=sparse)
+    plan = _plan.Plan(ports_num=dense, ports_num_for_sparse=sparse)
     # mpiexec keeps the deadline, since it ends the ranks too.
     local = {"UCX_TLS": "self,sm", "MPIR_CVAR_CH4_NETMOD": "ucx", "MPIEXEC_TIMEOUT": str(timeout)}
     loopback = "lo0" if sys.platform == "darwin" else "lo"

@@ -34,7 +34,7 @@ _LATE = {"rushlight.nn.parallel": ("DistributedDataParallel",)}
 #: For the package's own use, although they have no underscore.
 _INTERNAL = """
     dtype.computed_as dtype.is_inexact dtype.kind dtype.name dtype.numpy dtype.rank
-    StepwiseRuntime.* backends.cuda.is_cuda_built Series.downsampled Metric.total *_grad.mode
+    StepwiseRuntime.* Series.downsampled Metric.total *_grad.mode
 """
 #: Special methods that are a class's own business.
 _PLUMBING = re.compile(

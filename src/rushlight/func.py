@@ -73,9 +73,7 @@ def vmap(
 def _spread(name: str, dims: Any, tree: Any) -> list[int | None]:
     """One dimension for each leaf of a tree, from as few as one for all."""
     if dims is None or isinstance(dims, int):
-        leaves: list[Any] = []
-        trees.flatten(tree, leaves)
-        return [dims] * len(leaves)
+        return [dims] * len(trees.leaves_of(tree))
     if not isinstance(tree, tuple | list | dict) or len(dims) != len(tree):
         raise ValueError(f"vmap: {name}={dims} is not nested like the values that it is for")
     keys = list(tree) if isinstance(tree, dict) else range(len(tree))

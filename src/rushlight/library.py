@@ -37,8 +37,9 @@ class CustomOpDef:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        nested: list[Any] = []
-        trees.flatten([[x for x in bound.args if not isinstance(x, Tensor)], bound.kwargs], nested)
+        nested = trees.leaves_of(
+            [[x for x in bound.args if not isinstance(x, Tensor)], bound.kwargs]
+        )
         if any(isinstance(each, Tensor) and each.requires_grad for each in nested):
             raise NotImplementedError(
                 f"{self._name}: a tensor that requires grad must be a positional argument itself"
@@ -82,8 +83,7 @@ class CustomOpDef:
         raise RuntimeError(f"{self._name} has no derivative; give it one with register_autograd")
 
     def _kernel(self, given: Any) -> _Function:
-        leaves: list[Any] = []
-        trees.flatten(given, leaves)
+        leaves = trees.leaves_of(given)
         kinds = [each.device.type for each in leaves if isinstance(each, Tensor)]
         kind = next((each for each in kinds if each != "cpu"), "cpu")
         kernel = self._kernels.get(kind) or self._kernels.get(None)

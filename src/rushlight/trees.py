@@ -16,6 +16,11 @@ def flatten(tree: Any, leaves: list[Any]) -> Hashable:
     return None
 
 
+def leaves_of(tree: Any) -> list[Any]:
+    flatten(tree, leaves := list[Any]())
+    return leaves
+
+
 def rebuild(nesting: Any, leaves: Iterator[Any]) -> Any:
     if nesting is None:
         return next(leaves)

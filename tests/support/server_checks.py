@@ -20,7 +20,7 @@ import pytest
 
 import rushlight as rl
 from rushlight import nn, optim
-from rushlight.distributed import _servers, _world
+from rushlight.distributed import _group, _servers, _world
 from rushlight.distributed._servers import Remote, ShardError, State, assemble, placement
 
 TRAINERS, SERVERS, _CONTROL = 2, 3, 1
@@ -41,7 +41,7 @@ class _Cast(SimpleNamespace):
         real, first = _world.world(), TRAINERS + dense
         super().__init__(
             all=real.all.within(timeout),
-            trainers=real.trainers if trainers == TRAINERS else _world.Group(),
+            trainers=real.trainers if trainers == TRAINERS else _group.Group(),
             plan=dataclasses.replace(real.plan, **flags),
             trainer_ranks=range(trainers),
             dense_ranks=range(TRAINERS, first),

@@ -62,14 +62,14 @@ def _host() -> Hardware:
     import psutil
 
     return Hardware(
-        model=_processor_name(),
+        model=processor_name(),
         driver=f"LLVM {'.'.join(map(str, llvm.llvm_version_info))} for {llvm.get_host_cpu_name()}",
         memory=psutil.virtual_memory().total,
         is_accelerator=False,
     )
 
 
-def _processor_name() -> str:
+def processor_name() -> str:
     with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as lines:
         for line in lines:
             if line.startswith("model name"):

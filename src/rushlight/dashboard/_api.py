@@ -13,7 +13,7 @@ from rushlight.dashboard._layers import History, model_of
 from rushlight.dashboard._query import LAST_STEP, Query
 from rushlight.dashboard._summaries import Summaries, scored
 from rushlight.runs._format import storable
-from rushlight.runs._reader import _spread
+from rushlight.runs._reader import spread
 
 VERSION = 1
 MOST_BUCKETS, MOST_LAYER_BUCKETS, MOST_HISTOGRAMS, MOST_ITEMS = 10_000, 1000, 200, 500
@@ -78,7 +78,7 @@ class Api:
         with self._catalog.reader(query.run) as reader:
             if kind == "logged":
                 items = [x for x in reader.items("histogram", worker=worker) if x.name == name]
-                found: list[Any] = [reader.content(each) for each in _spread(items, most)]
+                found: list[Any] = [reader.content(each) for each in spread(items, most)]
             else:
                 found = reader.histograms(name, kind, worker=worker, most=most)
         return {"histograms": list(map(vars, found))}
@@ -89,7 +89,7 @@ class Api:
             groups[each.kind, each.name].append({"id": each.id, "step": each.step})
         return {
             "items": [
-                {"kind": kind, "name": name, "versions": _spread(versions, MOST_ITEMS)}
+                {"kind": kind, "name": name, "versions": spread(versions, MOST_ITEMS)}
                 for (kind, name), versions in groups.items()
             ]
         }

@@ -190,17 +190,14 @@ class Group:
 
     def recv(self, array: Array, source: int | None = None, tag: int | None = 0) -> Message:
         """The message may be shorter than the array."""
-        request, message = self.start_recv_from(array, source, tag)
+        request, message = self.start_recv(array, source, tag)
         request.wait()
         return message()
 
-    def start_recv(self, array: Array, source: int | None = None, tag: int | None = 0) -> Request:
-        return self.start_recv_from(array, source, tag)[0]
-
-    def start_recv_from(
+    def start_recv(
         self, array: Array, source: int | None, tag: int | None
     ) -> tuple[Request, Callable[[], Message]]:
-        """With a function that describes the message, once it has come."""
+        """Also gives a function that describes the message, once it has come."""
         *pattern, status = _pattern(source, tag)
         started = self._messages.Irecv(_bytes(array), *pattern)
         transfer = Transfer(started, self._member(source), None, status)

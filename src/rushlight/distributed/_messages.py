@@ -85,7 +85,7 @@ def _receiving(
         return None, int
     _check("recv", ranks, tag)
     source = None if src is None and group_src is None else peer("recv", group, src, group_src)
-    request, message = ranks.start_recv_from(array := room("recv", tensor), source, tag)
+    request, message = ranks.start_recv(array := room("recv", tensor), source, tag)
 
     def finish() -> None:
         if message().nbytes != array.nbytes:

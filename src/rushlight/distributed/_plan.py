@@ -35,7 +35,8 @@ class Plan:
         return cls(**given)
 
     def variables(self) -> dict[str, str]:
-        return {_variable(name): str(value + 0) for name, value in vars(self).items()}
+        values = {name: int(x) if isinstance(x, bool) else x for name, x in vars(self).items()}
+        return {_variable(name): str(value) for name, value in values.items()}
 
     @property
     def servers(self) -> int:

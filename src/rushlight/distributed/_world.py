@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any
 
-from rushlight.distributed._group import Group, Message
+from rushlight.distributed._group import Group
 from rushlight.distributed._plan import (
     MISSING,
     Plan,
@@ -22,21 +22,9 @@ from rushlight.distributed._plan import (
     launcher_rank,
     launcher_size,
 )
-from rushlight.distributed._requests import Request, progress
-from rushlight.distributed._watch import RankFailure, Watch, abandon
+from rushlight.distributed._requests import progress
+from rushlight.distributed._watch import Watch, abandon
 from rushlight.settings import settings
-
-__all__ = [
-    "Group",
-    "Message",
-    "Plan",
-    "RankFailure",
-    "Request",
-    "World",
-    "abandon",
-    "launched",
-    "world",
-]
 
 
 @dataclasses.dataclass(frozen=True)

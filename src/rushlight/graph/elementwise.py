@@ -44,6 +44,10 @@ class Elementwise(Primitive):
         return result
 
 
+class Formula(Primitive):
+    """One that decomposes into nothing but elementwise primitives."""
+
+
 def define(
     name: str,
     reference: Callable[..., Any],
@@ -85,7 +89,7 @@ def compose(
         wide = [each.cast(each.dtype.computed_as) for each in operands]
         return formula(*wide).cast(operands[0].dtype)
 
-    return Primitive(
+    return Formula(
         name,
         reference=reference and (lambda _, *arrays: _packed(reference)(*arrays)),
         decomposition=decomposition,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rushlight.dtypes import Number
-from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Sizes, TensorType
+from rushlight.graph.primitive import Array, Call, Gradients, Primitive, Shape, Sizes, TensorType
 from rushlight.graph.shapes import replaced
 from rushlight.graph.value import Value
 
@@ -44,6 +44,9 @@ class Padding(NamedTuple):
     after: Sizes
     fill: Number
 
+    def around(self, shape: Shape) -> Shape:
+        return tuple(map(sum, zip(self.before, shape, self.after, strict=True)))
+
 
 def pad(x: Value, before: tuple[int, ...], after: tuple[int, ...], fill: Number = 0) -> Value:
     if all(width == 0 for width in before + after):
@@ -52,14 +55,11 @@ def pad(x: Value, before: tuple[int, ...], after: tuple[int, ...], fill: Number 
 
 
 def _pad_type(attrs: Padding, x: TensorType) -> TensorType:
-    return TensorType(
-        tuple(map(sum, zip(attrs.before, x.shape, attrs.after, strict=True))), x.dtype
-    )
+    return TensorType(attrs.around(x.shape), x.dtype)
 
 
 def _pad(attrs: Padding, x: Array) -> Array:
-    shape = list(map(sum, zip(attrs.before, x.shape, attrs.after, strict=True)))
-    padded = np.full(shape, attrs.fill, x.dtype)
+    padded = np.full(attrs.around(x.shape), attrs.fill, x.dtype)
     padded[tuple(slice(at, at + n) for at, n in zip(attrs.before, x.shape, strict=True))] = x
     return padded
 

@@ -13,8 +13,13 @@ def flip(x: Value, axis: int) -> Value:
     return x.slice(axis, x.shape[axis] - 1, x.shape[axis], -1)
 
 
+def sum_from_here(x: Value, axis: int) -> Value:
+    """The cumulative sum, taken from the end."""
+    return flip(CUMSUM(flip(x, axis), attrs=axis), axis)
+
+
 def _cumsum_gradient(call: Call, g: Value) -> Gradients:
-    return [flip(CUMSUM(flip(g, call.attrs), attrs=call.attrs), call.attrs)]
+    return [sum_from_here(g, call.attrs)]
 
 
 def _cumsum(axis: int, x: Array) -> Any:

@@ -15,7 +15,7 @@ from rushlight.graph import elementwise as ew
 from rushlight.graph.elementary import logaddexp
 from rushlight.graph.elementwise import where
 from rushlight.graph.indexing import gather
-from rushlight.graph.ordering import CUMSUM, flip
+from rushlight.graph.ordering import CUMSUM, flip, sum_from_here
 from rushlight.graph.primitive import Array, Call, Gradients, Primitive, like
 from rushlight.graph.value import Value
 
@@ -56,21 +56,17 @@ def _product_by_doubling(axis: int, x: Value) -> Value:
     return _by_doubling(ew.mul, axis, where(is_spent, x * 0, x))
 
 
-def _sum_from_here(x: Value, axis: int) -> Value:
-    return flip(CUMSUM(flip(x, axis), attrs=axis), axis)
-
-
 def _product_gradient(call: Call, g: Value) -> Gradients:
     (x, products), axis = call.saved, call.attrs
     is_zero = x.equals(0)
-    result = _sum_from_here(g * products, axis) / where(is_zero, 1, x)
+    result = sum_from_here(g * products, axis) / where(is_zero, 1, x)
     # A zero cannot be divided out, so the products are taken again without it. Past the first
     # the gradient is zero, but the second still has a derivative with respect to the first.
     zeros = CUMSUM(is_zero.cast(dtypes.int64), attrs=axis)
     for ordinal in (1, 2):
         chosen = is_zero & zeros.equals(ordinal)
         without = CUMPROD(where(chosen, 1, x), attrs=axis)
-        result = where(chosen, _sum_from_here(g * without, axis), result)
+        result = where(chosen, sum_from_here(g * without, axis), result)
     return [result]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -111,8 +110,6 @@ def _text(label: object) -> str:
 
 def _width(text: str) -> int:
     """In a terminal's columns, of which an accent takes none and an ideograph two."""
-    return sum(
-        1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
-        if unicodedata.category(each) not in ("Mn", "Me")
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -57,9 +57,7 @@ def by_nesting(dynamic_shapes: Any, arguments: Any) -> list[Spec]:
         if isinstance(spec, tuple | list) and len(spec) == arguments.ndim:
             return [dict(enumerate(spec))]
     elif spec is None:
-        leaves: list[Any] = []
-        trees.flatten(arguments, leaves)
-        return [{} for each in leaves if isinstance(each, Tensor)]
+        return [{} for each in trees.leaves_of(arguments) if isinstance(each, Tensor)]
     elif isinstance(arguments, dict) and isinstance(spec, Mapping):
         if set(spec) <= set(arguments):
             return [x for key, each in arguments.items() for x in by_nesting(spec.get(key), each)]

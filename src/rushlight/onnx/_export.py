@@ -150,8 +150,7 @@ class _Call:
         self.examples = [each for each in self._leaves if isinstance(each, Tensor)]
         self.names: list[str] = []
         for name, argument in self.arguments.items():
-            leaves: list[Any] = []
-            trees.flatten(argument, leaves)
+            leaves = trees.leaves_of(argument)
             count = sum(isinstance(each, Tensor) for each in leaves)
             self.names += [name] if count == 1 else [f"{name}_{n}" for n in range(count)]
             if any(map(_hides_tensors, leaves)):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import onnx
+import rushlight
 from onnx import helper, numpy_helper
 from rushlight import dtypes
 from rushlight.graph.primitive import TensorType
@@ -59,7 +59,7 @@ def model_of(
         opset_imports=opsets,
         ir_version=max(helper.find_min_ir_version_for(opsets), _OLDEST_FORMAT),
         producer_name="rushlight",
-        producer_version=importlib.metadata.version("rushlight"),
+        producer_version=rushlight.__version__,
     )
     _check(model, opset)  # before the weights go in, since checking copies the model
     if with_weights:

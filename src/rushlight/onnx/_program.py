@@ -38,8 +38,7 @@ class ONNXProgram:
         later = self._argument_names[len(args) :]
         if unknown := [name for name in kwargs if name not in later]:
             raise TypeError(f"the model's further arguments are {later}, not {unknown}")
-        leaves: list[Any] = []
-        trees.flatten((args, [kwargs.get(name) for name in later]), leaves)
+        leaves = trees.leaves_of((args, [kwargs.get(name) for name in later]))
         arrays = [dispatch.peek(each).copy() for each in leaves if isinstance(each, Tensor)]
         return tuple(map(factories.tensor, self._run(arrays)))
 

@@ -115,8 +115,7 @@ def _stand_in(example: Tensor, shape: Shape) -> Any:
 
 def _tensors_in(result: Any) -> list[Tensor]:
     """The outputs in a model's result. Numbers count, and None does not."""
-    leaves: list[Any] = []
-    trees.flatten(result, leaves)
+    leaves = trees.leaves_of(result)
     for each in leaves:
         if not isinstance(each, Tensor | int | float | None):
             raise OnnxExporterError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rushlight import nn, trees
 from rushlight.autograd.tape import Entry
@@ -54,8 +54,7 @@ class Calls:
         self._containers.update(ancestors(name))
         if recording.trace is not None:  # under `capture` or `scan`, values are only stand-ins
             return
-        leaves: list[Any] = []
-        trees.flatten(result, leaves)
+        leaves = trees.leaves_of(result)
         tensors = [x for x in leaves if isinstance(x, Tensor) and x._sparse is None]
         self._connect(name, _marks(tensors), is_relu=isinstance(module, nn.ReLU | nn.ReLU6))
         if module._parameters:

@@ -261,7 +261,7 @@ def _by_step(points: Array) -> Array:
     return points if (steps[1:] >= steps[:-1]).all() else points[steps.argsort(kind="stable")]
 
 
-def _spread(rows: Sequence[_Row], most: int | None) -> Sequence[_Row]:
+def spread(rows: Sequence[_Row], most: int | None) -> Sequence[_Row]:
     if most is None or len(rows) <= most:
         return rows
     return [rows[n] for n in np.linspace(len(rows) - 1, 0, max(most, 0)).astype(int)[::-1]]
@@ -273,7 +273,7 @@ def _observations(
     """For each layout: the layer, kind and name of its tensors, and its ids, steps and times."""
     query = "SELECT layout, id, step, seconds FROM observations WHERE worker = ? ORDER BY step"
     by_layout = defaultdict(list)
-    for row in _spread(_typed(db.execute(query, (worker,)), int, int, int, float), most):
+    for row in spread(_typed(db.execute(query, (worker,)), int, int, int, float), most):
         by_layout[row[0]].append(row[1:])
     for layout, rows in by_layout.items():
         (text,) = db.execute("SELECT tensors FROM layouts WHERE id = ?", (layout,)).fetchone()

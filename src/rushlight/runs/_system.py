@@ -29,7 +29,7 @@ def machine() -> str:
 def about() -> dict[str, Any]:
     """Hardware and software. Only devices that are open are listed, so no driver is loaded."""
     total, opened = psutil.virtual_memory().total, _open_devices()
-    devices = [{"name": HOST, "model": listing._processor_name(), "driver": "", "memory": total}]
+    devices = [{"name": HOST, "model": listing.processor_name(), "driver": "", "memory": total}]
     for name in opened:
         each = registry.entry(backend_name(name)).devices()[name]
         devices.append(

@@ -114,7 +114,7 @@ def _takes_each_once(sampler: Any) -> bool:
 
 
 def samples_in(batch: Any) -> int:
-    trees.flatten(batch, leaves := list[Any]())
+    leaves = trees.leaves_of(batch)
     return next((len(each) for each in leaves if isinstance(each, Tensor) and each.ndim), 1)
 
 

@@ -47,7 +47,7 @@ def _groups_before(learner: Learner, step: int) -> Iterator[list[Any]]:
 
 def _examined(learner: Learner, group: list[Any], kind: str) -> str:
     step = f"step {learner.progress.steps + 1:,}"
-    trees.flatten(group, leaves := list[Any]())
+    leaves = trees.leaves_of(group)
     is_bad = any(not each.isfinite().all() for each in leaves if isinstance(each, Tensor))
     data = f"the batch of {step} holds a NaN or an infinity itself"
     try:

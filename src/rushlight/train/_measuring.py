@@ -43,19 +43,20 @@ class Means:
 
     def add(self, metrics: Metrics, weight: int) -> None:
         for name, value in metrics.items() if weight else ():
-            total = self.totals.setdefault(name, [0.0, 0])
-            total[0] += value * weight
-            total[1] += weight
+            self._include(name, value * weight, weight)
 
     def joined(self, team: Team) -> Means:
         """Over all workers."""
         whole = Means()
-        for name, (total, weight) in (
-            x for each in team.everyones(self.totals) for x in each.items()
-        ):
-            sums = whole.totals.setdefault(name, [0.0, 0])
-            sums[:] = sums[0] + total, sums[1] + weight
+        for totals in team.everyones(self.totals):
+            for name, (total, weight) in totals.items():
+                whole._include(name, total, weight)
         return whole
+
+    def _include(self, name: str, total: float, weight: float) -> None:
+        sums = self.totals.setdefault(name, [0.0, 0])
+        sums[0] += total
+        sums[1] += weight
 
     def summary(self, job: Job) -> Metrics:
         means = {name: total / weight for name, (total, weight) in self.totals.items()}

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rushlight import dtypes
-from rushlight.distributed._world import Group, World
+from rushlight.distributed._group import Group
+from rushlight.distributed._world import World
 from rushlight.tensor import dispatch, exchange
 from rushlight.train._checkpoint import Checkpoint, Packed
 from rushlight.utils.data import _plain

@@ -7,11 +7,7 @@ from dataclasses import dataclass
 from rushlight.backends.gpu.abi import Grid, Kernel, volume
 from rushlight.backends.gpu.points import Points
 from rushlight.backends.gpu.target import Target
-from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.kernels import NestKernel
-from rushlight.compiler.refs import Ref
-from rushlight.graph.joining import PAD, Padding
-from rushlight.graph.primitive import TensorType
 from rushlight.graph.shapes import ceil_div
 from rushlight.ir.positions import digits
 
@@ -37,14 +33,3 @@ class Map:
         stop = k.unless_stopped((first + span).at_most(volume(points.sizes)))
         with k.loop(stop, start=first + k.thread, step=k.target.threads) as number:
             points.evaluate(digits(number, points.sizes))
-
-
-def pad(out: Emitter, padding: Padding, source: Ref) -> Ref:
-    """Fill all and overwrite the inside, since a launch for each side would cost more."""
-    padded = PAD.infer(padding, TensorType(source.shape, source.dtype))
-    assert isinstance(padded, TensorType)
-    result = inside = out.fill(out.allocate(source.dtype, padded.shape), padding.fill)
-    for axis, size in enumerate(source.shape):
-        inside = inside.slice(axis, padding.before[axis], size)
-    out.store(inside, source, overwrites=True)
-    return result

@@ -3,9 +3,9 @@
 from functools import partial
 
 from rushlight.backends.gpu import (
-    elementwise,
     foreign,
     gemm,
+    padding,
     products,
     reductions,
     scan,
@@ -36,7 +36,7 @@ def strategy(target: Target, *, has_gemm: bool) -> Strategy:
         ARGSORT: sorting.argsort,
         FIRST_OCCURRENCE: sorting.first_occurrence,
         CUMSUM: scan.cumsum,
-        PAD: elementwise.pad,
+        PAD: padding.pad,
         foreign.FOREIGN: foreign.lower,
     }
     if has_gemm:

@@ -50,8 +50,7 @@ def derive(op: Primitive, attrs: Any, operands: Sequence[Value]) -> Any:
         case ordering.FIRST_OCCURRENCE, [ids]:
             return _first_occurrence(ids)
         case joining.PAD, [x]:
-            shape = tuple(map(sum, zip(attrs.before, x.shape, attrs.after, strict=True)))
-            return _placed(x, x.literal(attrs.fill).expand(shape), attrs.before)
+            return _placed(x, x.literal(attrs.fill).expand(attrs.around(x.shape)), attrs.before)
         case joining.CONCATENATE, _:
             return _concatenated(operands, attrs)
         case control.LOOP, _:

@@ -19,7 +19,7 @@ from rushlight.engine.flush import array_of
 from rushlight.engine.node import Node, local, placed, scalar
 from rushlight.graph import elementwise, views
 from rushlight.graph.placement import HOST, PLACE
-from rushlight.graph.primitive import Array, Primitive, Sizes
+from rushlight.graph.primitive import Array, Sizes
 from rushlight.graph.sources import IOTA, SCALAR
 from rushlight.graph.value import Value
 from rushlight.settings import settings
@@ -27,8 +27,6 @@ from rushlight.tensor import Tensor, dispatch
 
 #: Records a run of a value's rows. It holds no large pending node, which a flush would compute.
 _Recipe: TypeAlias = Callable[[range], Value]
-
-_BROADCASTING = elementwise.sqrt.infer.__code__
 
 
 def keep_pending() -> None:
@@ -77,7 +75,7 @@ def _by_parts(node: Node, known: dict[int, _Recipe]) -> _Recipe | None:
 
     if op is PLACE:
         return operand(node.operands[0])
-    if _is_elementwise(op):
+    if isinstance(op, elementwise.Elementwise | elementwise.Formula):
         parts = [operand(each) for each in node.operands]
         return lambda rows: op(*[part(rows) for part in parts], attrs=attrs)
     if op is views.EXPAND:
@@ -89,11 +87,6 @@ def _by_parts(node: Node, known: dict[int, _Recipe]) -> _Recipe | None:
             Node().iota(len(rows) * width) + scalar(rows.start * width, dtypes.int64)
         ).reshape((len(rows), *shape[1:]))
     return _with_row_written(node, known) if op is views.WRITE else None
-
-
-def _is_elementwise(op: Primitive) -> bool:
-    """A formula, such as `ndtri`, has no class of its own, but shares the code of its type rule."""
-    return isinstance(op, elementwise.Elementwise) or op.infer.__code__ is _BROADCASTING
 
 
 def _with_row_written(node: Node, known: dict[int, _Recipe]) -> _Recipe | None:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rushlight import dtypes
+from rushlight.distributed._group import Group
+from rushlight.distributed._requests import Request
 from rushlight.distributed._servers.shards import ShardError
-from rushlight.distributed._world import Group, Request
 from rushlight.graph.primitive import Array
 
 #: The tags: from a trainer to a server, back, and from one server to another.

@@ -5,10 +5,10 @@ from rushlight.autograd import is_grad_enabled
 from rushlight.engine.checks import require_nonzero, require_range
 from rushlight.engine.node import Node
 from rushlight.graph.control import Complaint
+from rushlight.graph.likelihood import CROSS_ENTROPY, NLL, Likelihood
 from rushlight.graph.losses import BINARY_CROSS_ENTROPY
 from rushlight.graph.primitive import Primitive
 from rushlight.graph.shapes import replaced
-from rushlight.graph.softmax import CROSS_ENTROPY, NLL, Likelihood
 from rushlight.nn.functional._shared import reduced, reduction_mode, widened
 from rushlight.nn.functional.activation import logsigmoid
 from rushlight.tensor import Tensor, dispatch, promotion, reducing, viewing

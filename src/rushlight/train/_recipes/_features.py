@@ -11,9 +11,10 @@ import numpy as np
 
 from rushlight.graph.primitive import Array
 from rushlight.io._errors import shown
-from rushlight.train._recipes import _base
+from rushlight.train._recipes._reading import require_memory
 from rushlight.train._recipes._sheet import Sheet, loosely
 from rushlight.train._recipes._vocabulary import UNKNOWN, Vocabulary
+from rushlight.train._recipes._wording import counted, listed
 
 MOST_CATEGORIES = 1000
 REMEDY = ", or name its column in --config-args categorical= or ignore="
@@ -58,8 +59,8 @@ class Categorical(NamedTuple):
 
     def describe(self) -> str:
         alike = Vocabulary(self.categories).lookalikes()
-        warning = f"; these look alike but count as different: {_base.listed(alike, 4)}"
-        found = f"{self.width:,} categories ({_base.listed(self.categories, 4)})"
+        warning = f"; these look alike but count as different: {listed(alike, 4)}"
+        found = f"{self.width:,} categories ({listed(self.categories, 4)})"
         return found + warning if alike else found
 
     def write(self, texts: Sequence[str], block: Array) -> list[str]:
@@ -145,8 +146,8 @@ def _categorical(name: str, texts: Sequence[str], is_forced: bool) -> Categorica
 def numeric_positions(sheet: Sheet, features: Sequence[Feature]) -> list[int]:
     """It refuses a file that lacks any of the features."""
     if len(absent := [each.name for each in features if not sheet.has(each.name)]) > 1:
-        names = _base.listed(list(sheet.names.values()))
-        raise sheet.error(f"it lacks the columns {_base.listed(absent)}; its first row has {names}")
+        names = listed(list(sheet.names.values()))
+        raise sheet.error(f"it lacks the columns {listed(absent)}; its first row has {names}")
     return [sheet.find(each.name) for each in features if isinstance(each, Numeric)]
 
 
@@ -157,18 +158,18 @@ def encoded(
     report: Callable[[str], None],
 ) -> Array:
     width = sum(each.width for each in features)
-    _base.require_memory(4 * len(sheet) * width, "leave columns out with --config-args ignore=")
+    require_memory(4 * len(sheet) * width, "leave columns out with --config-args ignore=")
     matrix, start = np.zeros((len(sheet), width), np.float32), 0
     owners: dict[int, str] = {}
     for each in features:
         at, block = sheet.find(each.name), matrix[:, start : start + each.width]
         if (owner := owners.setdefault(at, each.name)) != each.name:
-            raise sheet.error(f"it has only one of the columns {_base.listed([owner, each.name])}")
+            raise sheet.error(f"it has only one of the columns {listed([owner, each.name])}")
         if isinstance(each, Numeric):
             each.write(numbers[at], block)
         elif unknown := each.write(sheet.texts(at), block):
             report(
-                f"  {shown(each.name)}: no known category in {_base.counted(len(unknown), 'row')}, "
+                f"  {shown(each.name)}: no known category in {counted(len(unknown), 'row')}, "
                 f"such as {shown(unknown[0])}"
             )
         start += each.width

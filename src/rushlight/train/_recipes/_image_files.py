@@ -13,6 +13,8 @@ from rushlight.graph.primitive import Array
 from rushlight.io import _idx, _image
 from rushlight.train._errors import JobError
 from rushlight.train._recipes import _base
+from rushlight.train._recipes._reading import reading, require_memory
+from rushlight.train._recipes._wording import listed
 
 SAMPLE_FOLDER = Path(__file__).parents[1] / "_sample"
 FILE_NAMES = (
@@ -46,7 +48,7 @@ class Part(NamedTuple):
 
 def labelled(folder: Path, notes: list[str]) -> dict[str, Part]:
     """Under "train", "validation" and "test". What was passed over is added to `notes`."""
-    with _base.reading(folder):
+    with reading(folder):
         if not folder.is_dir():
             raise JobError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
         if _idx.holds_idx_files(folder, FILE_NAMES):
@@ -57,7 +59,7 @@ def labelled(folder: Path, notes: list[str]) -> dict[str, Part]:
         if folder not in roots.values():
             strays += [each for each in _visible(folder) if each not in roots.values()]
     if strays:
-        names = _base.listed([each.relative_to(folder).as_posix() for each in strays], 3)
+        names = listed([each.relative_to(folder).as_posix() for each in strays], 3)
         notes.append(f"Passed over what is not an image in a class's folder: {names}")
     if not parts.get("train", next(iter(parts.values()))).labels:
         raise JobError(
@@ -69,7 +71,7 @@ def labelled(folder: Path, notes: list[str]) -> dict[str, Part]:
 
 def unlabelled(path: Path) -> tuple[Images, _base.Columns]:
     """The images in a folder or a file, with the columns that tell which is which."""
-    with _base.reading(path):
+    with reading(path):
         if path.is_dir():
             if files := [each for each in _walk(path) if _is_image(each)]:
                 return files, {"file": [_printable(x.relative_to(path).as_posix()) for x in files]}
@@ -96,7 +98,7 @@ def loaded(images: Images, channels: int, height: int, width: int) -> Array:
     shape = len(images), channels, height, width
     if isinstance(images, np.ndarray) and images.shape == shape:
         return images
-    _base.require_memory(int(np.prod(shape)), "pass a smaller --config-args size=")
+    require_memory(int(np.prod(shape)), "pass a smaller --config-args size=")
     result = np.empty(shape, np.uint8)
     for number, each in enumerate(images):
         planes = _opened(each) if isinstance(each, Path) else each
@@ -109,7 +111,7 @@ def loaded(images: Images, channels: int, height: int, width: int) -> Array:
 
 def _opened(path: Path) -> Array:
     """Upright, in three colours, and on white where it is transparent."""
-    with _base.reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         planes = _image.read_any(file, "RGBA")
     colours, alpha = planes[:3], planes[3]
     if alpha.min() == 255:
@@ -201,5 +203,5 @@ def _idx_images(path: Path) -> Array:
 
 
 def _idx_array(path: Path) -> Array:
-    with _base.reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return _idx.read(file)

@@ -15,8 +15,10 @@ from rushlight.tensor import Tensor, factories, random
 from rushlight.train._batches import split_indices
 from rushlight.train._errors import JobError
 from rushlight.train._job import Data, Source
-from rushlight.train._recipes import _base, _image_files
+from rushlight.train._recipes import _arguments, _base, _image_files
 from rushlight.train._recipes._image_files import Images, Part
+from rushlight.train._recipes._reading import path_of
+from rushlight.train._recipes._wording import counted, listed, unknown_class
 
 MOST_CLASSES = 100_000
 _LEAST_SIDE, _MOST_SIDE = 8, 1024
@@ -44,10 +46,12 @@ class ImageJob(_base.Labelling):
     """Batches hold bytes. The step standardises and augments them, compiled and on the device."""
 
     def __init__(self, size: int | None, dropout: float, augment: bool, mirror: bool) -> None:
-        self._size = None if size is None else _base.whole("size", size, _LEAST_SIDE, _MOST_SIDE)
-        self._augments = _base.switch("augment", augment)
-        self._mirrors = _base.switch("mirror", mirror)
-        self.dropout = _base.share("dropout", dropout)
+        self._size = (
+            None if size is None else _arguments.whole("size", size, _LEAST_SIDE, _MOST_SIDE)
+        )
+        self._augments = _arguments.switch("augment", augment)
+        self._mirrors = _arguments.switch("mirror", mirror)
+        self.dropout = _arguments.share("dropout", dropout)
         self.form: Form | None = None
 
     def network(self, form: Form, classes: int) -> nn.Module:
@@ -82,8 +86,7 @@ class ImageJob(_base.Labelling):
         )
         kind = "grey" if channels == 1 else "colour"
         notes.append(
-            f"Taken as {width}×{height} in {kind}, in {len(classes):,} classes: "
-            + _base.listed(classes)
+            f"Taken as {width}×{height} in {kind}, in {len(classes):,} classes: " + listed(classes)
         )
         part = "test" if "test" in labels else "validation"
         for line in *notes, _base.majority_baseline(labels["train"], labels[part], classes, part):
@@ -91,18 +94,18 @@ class ImageJob(_base.Labelling):
         return Data(**found)
 
     def examples(self, source: Source) -> Any:
-        folder, notes = _base.path_of(source, "a folder"), list[str]()
+        folder, notes = path_of(source, "a folder"), list[str]()
         parts = _image_files.labelled(folder, notes)
         name = next(each for each in ("test", "validation", "train") if each in parts)
         which = f"the {name} part of " if len(parts) > 1 else ""
-        count = _base.counted(len(parts[name].labels), "image")
+        count = counted(len(parts[name].labels), "image")
         for line in f"Read {count} from {which}{folder}", *notes:
             source.report(line)
         labels = self._numbered(parts[name], folder)
         return self._pixels(parts[name].images), labels
 
     def inputs(self, source: Source) -> Any:
-        images, names = _image_files.unlabelled(_base.path_of(source, "images"))
+        images, names = _image_files.unlabelled(path_of(source, "images"))
         return self.labelled([self._pixels(images)], names)
 
     def _numbered(self, part: Part, folder: Path) -> Array:
@@ -110,7 +113,7 @@ class ImageJob(_base.Labelling):
         numbers = {str(name): number for number, name in enumerate(classes)}
         for name in dict.fromkeys(part.labels):
             if str(name) not in numbers:
-                raise JobError(f"{folder}: {_base.unknown_class(name, classes)}")
+                raise JobError(f"{folder}: {unknown_class(name, classes)}")
         return np.array([numbers[str(name)] for name in part.labels], np.int64)
 
     def _pixels(self, images: Images) -> Array:
@@ -200,6 +203,6 @@ def _classes(parts: Mapping[str, Part], folder: Path) -> list[Any]:
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise JobError(
             f"{folder}: a classifier needs 2 to {MOST_CLASSES:,} classes, and it has "
-            f"{len(classes):,}: {_base.listed(classes, 3)}"
+            f"{len(classes):,}: {listed(classes, 3)}"
         )
     return classes

@@ -17,7 +17,9 @@ from rushlight.graph.primitive import Array
 from rushlight.io import _cells, _conversion, _numbers, _table
 from rushlight.io._errors import shown
 from rushlight.train._errors import JobError
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments
+from rushlight.train._recipes._reading import reading
+from rushlight.train._recipes._wording import listed
 
 MOST_COLUMNS = 10_000
 _LARGEST = 1e30
@@ -51,11 +53,15 @@ class Dialect:
     def checked(delimiter: str, decimal: str, encoding: str, skip_rows: int | None) -> Dialect:
         delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(delimiter), str(delimiter))
         is_single = len(delimiter) <= 1 and delimiter not in ('"', "\r", "\n")
-        _base.require("delimiter", delimiter, is_single, "one character, tab or space")
-        _base.require("decimal", decimal, decimal in ("", *_numbers.MARKS), "a point or a comma")
+        _arguments.require("delimiter", delimiter, is_single, "one character, tab or space")
+        _arguments.require(
+            "decimal", decimal, decimal in ("", *_numbers.MARKS), "a point or a comma"
+        )
         if skip_rows is not None:
-            _base.whole("skip_rows", skip_rows, 0, _cells.MOST_LINES)
-        return Dialect(delimiter or None, decimal or None, _base.text_encoding(encoding), skip_rows)
+            _arguments.whole("skip_rows", skip_rows, 0, _cells.MOST_LINES)
+        return Dialect(
+            delimiter or None, decimal or None, _arguments.text_encoding(encoding), skip_rows
+        )
 
 
 class Sheet:
@@ -63,7 +69,7 @@ class Sheet:
 
     def __init__(self, path: Path, dialect: Dialect, *, keeps_hollow_rows: bool = False) -> None:
         self.path, self._decimal = path, dialect.decimal
-        with _base.reading(path), path.open("rb") as file:
+        with reading(path), path.open("rb") as file:
             table = _table.read_table(
                 file,
                 header=True,
@@ -107,7 +113,7 @@ class Sheet:
             return found[0]
         names = list(self.names.values())
         if any(map(_numbers.is_number, names)):
-            advice = f"; its first row must name the columns, and has {_base.listed(names, 4)}"
+            advice = f"; its first row must name the columns, and has {listed(names, 4)}"
         else:
             advice = suggestion(name, names)
         raise self.error(f"no column is named {shown(name)}{advice}")
@@ -119,7 +125,7 @@ class Sheet:
 
     def cells(self, position: int) -> list[str]:
         """As they were spelt, without padding."""
-        with _base.reading(self.path):
+        with reading(self.path):
             return self._table.labels(position)
 
     def texts(self, position: int) -> list[str]:
@@ -146,7 +152,7 @@ class Sheet:
             if bad := next((x for x in dict.fromkeys(cells) if not _is_readable(x)), None):
                 cause = f"{shown(bad)} is not a plain number; correct it{remedy}"
                 raise self.error_at(cells.index(bad), at, cause)
-        with _base.reading(self.path):
+        with reading(self.path):
             matrix = _conversion.to_array(
                 self._table, positions, dtypes.float64, np.nan, self._decimal
             )

@@ -19,7 +19,9 @@ from rushlight.nn import functional as F
 from rushlight.tensor import Tensor, factories
 from rushlight.train._errors import JobError
 from rushlight.train._job import Data, Generation, Job, Source
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments, _base
+from rushlight.train._recipes._reading import path_of, reading
+from rushlight.train._recipes._wording import counted
 
 VOCABULARY = 256
 #: Stands before every text, so that its first byte is predicted too.
@@ -36,9 +38,9 @@ class TextJob(Job):
     cache_axis: ClassVar[int]
 
     def __init__(self, context: int, dropout: float, encoding: str) -> None:
-        self.context = _base.whole("context", context, 2, 8192)
-        self.dropout = _base.share("dropout", dropout)
-        self._encoding = _base.text_encoding(encoding)
+        self.context = _arguments.whole("context", context, 2, 8192)
+        self.dropout = _arguments.share("dropout", dropout)
+        self._encoding = _arguments.text_encoding(encoding)
         #: The bytes that it was trained on. It generates no others.
         self._seen: set[int] = set()
 
@@ -67,8 +69,8 @@ class TextJob(Job):
         return self._read(source).decode().removesuffix("\n").split("\n")
 
     def _read(self, source: Source) -> bytes:
-        path = _base.path_of(source, "a text file")
-        with _base.reading(path), path.open("rb") as file:
+        path = path_of(source, "a text file")
+        with reading(path), path.open("rb") as file:
             if file.peek(4).startswith((b"PK\3\4", b"%PDF")):
                 raise JobError(f"{path}: it is a document or an archive; save it as plain text")
             text, is_assumed = _cells.text_of(file, self._encoding, _cells.MOST_BYTES)
@@ -76,7 +78,7 @@ class TextJob(Job):
             raise JobError(f"{path}: it is empty")
         content = _as_bytes(text)
         note = ", taken for Windows-1252 (encoding= overrides this)" if is_assumed else ""
-        source.report(f"Read {_base.counted(len(content), 'byte')} of text from {path}{note}")
+        source.report(f"Read {counted(len(content), 'byte')} of text from {path}{note}")
         return content
 
     def _batched(self, text: bytes, source: Source) -> tuple[Array, Array]:

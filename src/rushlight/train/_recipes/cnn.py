@@ -6,7 +6,7 @@ from collections import OrderedDict
 from typing import ClassVar
 
 from rushlight import nn, optim
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments
 from rushlight.train._recipes._image_job import Form, ImageJob
 
 
@@ -31,7 +31,7 @@ class Cnn(ImageJob):
     def network(self, form: Form, classes: int) -> nn.Module:
         channels, height, width = form.shape
         features = 64 * (height // 4) * (width // 4)
-        _base.require_parameters(128 * (features + classes))
+        _arguments.require_parameters(128 * (features + classes))
         layers: OrderedDict[str, nn.Module] = OrderedDict(
             conv1=nn.Conv2d(channels, 32, 3, padding=1),
             relu1=nn.ReLU(),

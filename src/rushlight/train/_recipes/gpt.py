@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from rushlight import nn, optim
 from rushlight.nn import functional as F
 from rushlight.tensor import Tensor, assembling, factories
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments
 from rushlight.train._recipes._text_job import VOCABULARY, TextJob
 
 #: One layer's keys and values, each of shape (batch, heads, length, width / heads).
@@ -100,11 +100,11 @@ class Gpt(TextJob):
         encoding: str = "",
     ) -> None:
         super().__init__(context, dropout, encoding)
-        self._width = _base.whole("width", width, 2, 8192)
-        self._layers = _base.whole("layers", layers, 1, 64)
-        self._heads = _base.whole("heads", heads, 1, 128)
-        _base.require("width", width, width % heads == 0, f"a multiple of the {heads} heads")
-        _base.require_parameters(12 * width * width * layers)
+        self._width = _arguments.whole("width", width, 2, 8192)
+        self._layers = _arguments.whole("layers", layers, 1, 64)
+        self._heads = _arguments.whole("heads", heads, 1, 128)
+        _arguments.require("width", width, width % heads == 0, f"a multiple of the {heads} heads")
+        _arguments.require_parameters(12 * width * width * layers)
 
     def model(self) -> nn.Module:
         return Transformer(self._width, self._layers, self._heads, self.context, self.dropout)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from rushlight import nn, optim
 from rushlight.tensor import Tensor
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments
 from rushlight.train._recipes._text_job import VOCABULARY, TextJob
 
 _EMBEDDING = 64
@@ -50,9 +50,9 @@ class Lstm(TextJob):
         encoding: str = "",
     ) -> None:
         super().__init__(context, dropout, encoding)
-        self._width = _base.whole("width", width, 1, 8192)
-        self._layers = _base.whole("layers", layers, 1, 16)
-        _base.require_parameters(8 * width * width * layers)
+        self._width = _arguments.whole("width", width, 1, 8192)
+        self._layers = _arguments.whole("layers", layers, 1, 16)
+        _arguments.require_parameters(8 * width * width * layers)
 
     def model(self) -> nn.Module:
         return Recurrent(self._width, self._layers, self.dropout)

@@ -17,9 +17,11 @@ from rushlight.io._errors import shown
 from rushlight.tensor import Tensor
 from rushlight.train._batches import split_indices
 from rushlight.train._job import Data, Job, Source
-from rushlight.train._recipes import _base, _features
+from rushlight.train._recipes import _arguments, _base, _features
+from rushlight.train._recipes._reading import path_of
 from rushlight.train._recipes._sheet import Dialect, Sheet, is_blank, loosely
 from rushlight.train._recipes._vocabulary import UNKNOWN, Vocabulary
+from rushlight.train._recipes._wording import counted, listed, unknown_class
 
 MOST_CLASSES = 10_000
 #: A target with more whole numbers than this is taken for a quantity.
@@ -66,9 +68,11 @@ class Mlp(Job):
         encoding: str = "",
         skip_rows: int | None = None,
     ) -> None:
-        self._task = _base.one_of("task", task, ("auto", "classification", "regression"))
-        self._hidden = [_base.whole("width", width, 1, 8192)] * _base.whole("layers", layers, 0, 64)
-        self._dropout = _base.share("dropout", dropout)
+        self._task = _arguments.one_of("task", task, ("auto", "classification", "regression"))
+        self._hidden = [_arguments.whole("width", width, 1, 8192)] * _arguments.whole(
+            "layers", layers, 0, 64
+        )
+        self._dropout = _arguments.share("dropout", dropout)
         self._ignored = _names("ignore", ignore)
         self._categorical = _names("categorical", categorical)
         self._numeric = _names("numeric", numeric)
@@ -94,15 +98,15 @@ class Mlp(Job):
         return self._encoded(*self._with_targets(source), None, source)
 
     def inputs(self, source: Source) -> Any:
-        sheet = Sheet(_base.path_of(source, "a CSV file"), self._dialect, keeps_hollow_rows=True)
+        sheet = Sheet(path_of(source, "a CSV file"), self._dialect, keeps_hollow_rows=True)
         numbers = sheet.numbers(_features.numeric_positions(sheet, self._features))
         return (_features.encoded(sheet, self._features, numbers, source.report),)
 
     def _with_targets(self, source: Source) -> tuple[Sheet, int]:
         """The rows that have a target, and the position of its column."""
-        sheet = Sheet(_base.path_of(source, "a CSV file"), self._dialect)
+        sheet = Sheet(path_of(source, "a CSV file"), self._dialect)
         if not (name := source.target or self._target):
-            columns = _base.listed(list(sheet.names.values()))
+            columns = listed(list(sheet.names.values()))
             raise sheet.error(f"name the column to predict with --target; there are {columns}")
         if self._target and loosely(name) != loosely(self._target):
             raise sheet.error(
@@ -117,10 +121,10 @@ class Mlp(Job):
         sheet.keep(np.array([each not in gaps for each in cells]))
         if not len(sheet):
             raise sheet.error(f"no row has a value in the column {shown(name)}")
-        source.report(f"Read {_base.counted(total, 'row')} from {sheet.path}")
+        source.report(f"Read {counted(total, 'row')} from {sheet.path}")
         if gaps:
-            count = _base.counted(total - len(sheet), "row")
-            source.report(f"Left out {count} with no target ({_base.listed(sorted(gaps))})")
+            count = counted(total - len(sheet), "row")
+            source.report(f"Left out {count} with no target ({listed(sorted(gaps))})")
         return sheet, target
 
     @property
@@ -183,7 +187,7 @@ class Mlp(Job):
         cells, name = sheet.cells(target), shown(self._target)
         vocabulary = Vocabulary(sorted(Vocabulary(cells).names, key=_in_order))
         if not 2 <= len(vocabulary) <= MOST_CLASSES:
-            count = _base.counted(len(vocabulary), "different value")
+            count = counted(len(vocabulary), "different value")
             raise sheet.error(f"{name} has {count}, and classes number 2 to {MOST_CLASSES:,}")
         if self._task == "auto" and max(Counter(cells).values()) == 1 < len(cells) - 1:
             raise sheet.error(f"{name} is text that differs in every row, so it names no classes")
@@ -191,11 +195,11 @@ class Mlp(Job):
         could_differ = self._task == "auto" and all(map(_numbers.is_number, self.classes))
         source.report(
             f"Classification of {name} into {len(vocabulary):,} classes: "
-            + _base.listed(self.classes)
+            + listed(self.classes)
             + (" (task=regression overrides this)" if could_differ else "")
         )
         if lookalikes := vocabulary.lookalikes():
-            source.report(f"These are taken as different classes: {_base.listed(lookalikes)}")
+            source.report(f"These are taken as different classes: {listed(lookalikes)}")
 
     def _encoded(
         self, sheet: Sheet, target: int, numbers: Mapping[int, Array] | None, source: Source
@@ -208,7 +212,7 @@ class Mlp(Job):
             return features, numbers[target].astype(np.float32)
         labels = Vocabulary(self.classes).numbers(cells := sheet.cells(target))
         for row in np.flatnonzero(labels == UNKNOWN)[:1]:
-            raise sheet.error_at(row, target, _base.unknown_class(cells[row], self.classes))
+            raise sheet.error_at(row, target, unknown_class(cells[row], self.classes))
         return features, labels
 
     def _baseline(self, train: Array, held: Array) -> str:
@@ -230,7 +234,7 @@ class Mlp(Job):
             self._target, self._mean, self._deviation = state["target"]
             task = "classification" if self.classes else "regression"
             holds = self._task in ("auto", task)
-            _base.require("task", self._task, holds, f"{task} without --reinit head")
+            _arguments.require("task", self._task, holds, f"{task} without --reinit head")
 
     def retained(self, state: Mapping[str, Any], renewed: Mapping[str, bool]) -> Mapping[str, Any]:
         head = renewed["head.weight"]
@@ -242,7 +246,7 @@ class Mlp(Job):
     def model(self) -> nn.Module:
         inputs = sum(each.width for each in self._features)
         sizes = [inputs, *self._hidden, len(self.classes) if self.classes else 1]
-        _base.require_parameters(int(np.dot(sizes[:-1], sizes[1:])))
+        _arguments.require_parameters(int(np.dot(sizes[:-1], sizes[1:])))
         return Perceptron(sizes, self._dropout, self._mean, self._deviation)
 
     def optimizer(self, model: nn.Module) -> optim.Optimizer:
@@ -276,7 +280,7 @@ class Mlp(Job):
 def _names(argument: str, given: str | Sequence[str]) -> list[str]:
     names = given.split(",") if isinstance(given, str) else given
     holds = isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)
-    _base.require(argument, given, holds, "names of columns, separated by commas")
+    _arguments.require(argument, given, holds, "names of columns, separated by commas")
     return [each for each in names if each.strip()]
 
 

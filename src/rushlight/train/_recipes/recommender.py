@@ -14,9 +14,11 @@ from rushlight.io._errors import shown
 from rushlight.tensor import Tensor
 from rushlight.train._batches import split_indices
 from rushlight.train._job import Data, Source
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments, _base
+from rushlight.train._recipes._reading import path_of
 from rushlight.train._recipes._sheet import Dialect, Sheet
 from rushlight.train._recipes._vocabulary import UNKNOWN, Vocabulary
+from rushlight.train._recipes._wording import counted, listed
 
 _ROLES = ("user", "item")
 _USERS = ("user", "customer", "reviewer", "member", "author", "u")
@@ -77,8 +79,8 @@ class Recommender(_base.Labelling):
         skip_rows: int | None = None,
     ) -> None:
         self._given = {"user": str(user), "item": str(item)}
-        self._width = _base.whole("width", width, 1, 1024)
-        self._penalty = _base.share("penalty", penalty)
+        self._width = _arguments.whole("width", width, 1, 1024)
+        self._penalty = _arguments.share("penalty", penalty)
         self._dialect = Dialect.checked(delimiter, decimal, encoding, skip_rows)
         #: The name that each column had in training.
         self._columns: dict[str, str] = {}
@@ -98,8 +100,8 @@ class Recommender(_base.Labelling):
         self._known = [known or Vocabulary(each[row] for row in train) for known, each in pairs]
         users, items = self._numbered(names, source)
         source.report(
-            f"The model knows {_base.counted(len(self._known[0]), 'user')} and "
-            f"{_base.counted(len(self._known[1]), 'item')}, rated from {self._scale.least:g} to "
+            f"The model knows {counted(len(self._known[0]), 'user')} and "
+            f"{counted(len(self._known[1]), 'item')}, rated from {self._scale.least:g} to "
             f"{self._scale.most:g}"
         )
         if not len(held):
@@ -112,7 +114,7 @@ class Recommender(_base.Labelling):
         return *self._numbered(names, source), ratings
 
     def inputs(self, source: Source) -> Any:
-        sheet = Sheet(_base.path_of(source, "a CSV file"), self._dialect, keeps_hollow_rows=True)
+        sheet = Sheet(path_of(source, "a CSV file"), self._dialect, keeps_hollow_rows=True)
         names = [sheet.cells(self._position(sheet, x, self._given[x])) for x in _ROLES]
         return self.labelled(self._numbered(names, source), dict(zip(_ROLES, names, strict=True)))
 
@@ -120,13 +122,13 @@ class Recommender(_base.Labelling):
         candidates = [self._columns[role], *_USUAL[role]] if self._columns else _USUAL[role]
         if not (name := given or next(filter(sheet.has, candidates), None)):
             flag = "--target COLUMN" if role == "rating" else f"--config-args {role}=COLUMN"
-            names = _base.listed(list(sheet.names.values()))
+            names = listed(list(sheet.names.values()))
             raise sheet.error(f"found no {role} column in the header {names}; name it with {flag}")
         return sheet.find(name)
 
     def _read(self, source: Source) -> tuple[list[list[str]], Array]:
         """The users, the items and the ratings of the rows that have all three."""
-        sheet = Sheet(_base.path_of(source, "a CSV file of ratings"), self._dialect)
+        sheet = Sheet(path_of(source, "a CSV file of ratings"), self._dialect)
         given = {**self._given, "rating": source.target}
         found = {role: self._position(sheet, role, name) for role, name in given.items()}
         if len(set(found.values())) < len(found):
@@ -140,9 +142,9 @@ class Recommender(_base.Labelling):
         if not is_whole.any():
             raise sheet.error("no row has a user, an item and a rating")
         taken = ", ".join(f"{shown(name)} as the {role}" for role, name in columns.items())
-        source.report(f"Read {_base.counted(len(sheet), 'row')} from {sheet.path}, with {taken}")
+        source.report(f"Read {counted(len(sheet), 'row')} from {sheet.path}, with {taken}")
         if lacking := int((~is_whole).sum()):
-            source.report(f"Left out {_base.counted(lacking, 'row')} without all three")
+            source.report(f"Left out {counted(lacking, 'row')} without all three")
         sheet.keep(is_whole)
         return [sheet.cells(found[role]) for role in _ROLES], ratings[is_whole].astype(np.float32)
 
@@ -150,7 +152,7 @@ class Recommender(_base.Labelling):
         found = [known.numbers(each) for known, each in zip(self._known, names, strict=True)]
         for role, numbers in zip(_ROLES, found, strict=True):
             if strangers := int((numbers == UNKNOWN).sum()):
-                rows = _base.counted(strangers, "row")
+                rows = counted(strangers, "row")
                 source.report(f"An average {role} stands in for an unknown one in {rows}")
         return [each - UNKNOWN for each in found]
 
@@ -169,7 +171,7 @@ class Recommender(_base.Labelling):
 
     def model(self) -> nn.Module:
         users, items = map(len, self._known)
-        _base.require_parameters((users + items) * (self._width + 1))
+        _arguments.require_parameters((users + items) * (self._width + 1))
         return Factorisation(users, items, self._width, self._scale)
 
     def optimizer(self, model: nn.Module) -> optim.Optimizer:

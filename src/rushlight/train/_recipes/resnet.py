@@ -6,7 +6,7 @@ from collections import OrderedDict
 from typing import ClassVar
 
 from rushlight import nn, optim
-from rushlight.train._recipes import _base
+from rushlight.train._recipes import _arguments
 from rushlight.train._recipes._image_job import Form, ImageJob
 from rushlight.vision.models import resnet
 
@@ -31,11 +31,11 @@ class Resnet(ImageJob):
         mirror: bool = True,
     ) -> None:
         super().__init__(size, dropout, augment, mirror)
-        self._architecture = _base.one_of("architecture", architecture, (*_SMALL, *_PUBLISHED))
+        self._architecture = _arguments.one_of("architecture", architecture, (*_SMALL, *_PUBLISHED))
         if architecture in _PUBLISHED:
             side = size or _IMAGENET_SIDE
             # Or the last maps have one pixel, and a batch of one image cannot be normalised.
-            _base.require("size", side, side > 32, f"above 32 for {architecture}")
+            _arguments.require("size", side, side > 32, f"above 32 for {architecture}")
             self.form = Form(side, side, _IMAGENET_MEAN, _IMAGENET_DEVIATION)
 
     def network(self, form: Form, classes: int) -> nn.Module:
