@@ -178,9 +178,6 @@ class Group:
 
     # Messages. Those with one source and tag arrive in order. None stands for any source or tag.
 
-    def send(self, array: Array, rank: int, tag: int = 0) -> None:
-        self.start_send(array, rank, tag, in_background=False).wait()
-
     def start_send(
         self, array: Array, rank: int, tag: int = 0, *, in_background: bool = True
     ) -> Request:
