@@ -17,6 +17,11 @@ _BY_NAME: dict[str, dtype] = {}
 class dtype:
     """The type of a tensor's elements. There is one object for each, so compare with `is`."""
 
+    itemsize: int
+    is_floating_point: builtins.bool
+    is_complex: builtins.bool
+    is_signed: builtins.bool
+
     def __init__(
         self, name: str, kind: Kind, itemsize: int, computed_as: dtype | None = None
     ) -> None:
