@@ -100,6 +100,7 @@ def test_system_and_worker(run):
     assert worker.hardware["devices"][0]["name"] == "cpu"
     last = {name: each.last for name, each in reader.summary().metrics["system"].items()}
     assert held.nbytes <= last["tensor_memory"] < last["process_memory"] < worker.hardware["memory"]
+    assert last["tensor_memory"] <= last["peak_tensor_memory"]
     assert last["peak_process_memory"] > last["process_memory"] + (32 << 20)
     assert 0 <= last["processor_percent"] <= 100
     assert 0 < last["host_memory_percent"] < 100

@@ -75,6 +75,8 @@ class _Spares:
         self.most = _MOST_SPARE_BYTES
         #: The bytes of the blocks that `allocate` has given, and that have not come back.
         self.lent = 0
+        #: The most that they and the arena have come to.
+        self.peak = 0
 
     def keep(self, block: Block) -> None:
         if charges.outstanding:
@@ -97,6 +99,15 @@ _spares = _Spares()
 def in_use() -> int:
     """The bytes that values take, apart from memory that is shared with NumPy."""
     return _spares.lent
+
+
+def peak() -> int:
+    """The most bytes that values have taken during a plan, those in its arena included."""
+    return max(_spares.peak, _spares.lent)
+
+
+def note_peak(arena_bytes: int) -> None:
+    _spares.peak = max(_spares.peak, _spares.lent + arena_bytes)
 
 
 def keep_ready(nbytes: int) -> None:

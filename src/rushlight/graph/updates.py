@@ -96,14 +96,15 @@ def _unbiasing(step: Value, log_beta: Value) -> Value:
 def _moments(
     g: Value, mean: Value, square: Value, new1: Value, kept2: Value, new2: Value
 ) -> tuple[Value, Value]:
-    return mean + new1 * (g - mean), square * kept2 + new2 * g * g
+    # A sum takes its first term's layout, so with the gradient first all come to share one.
+    return mean + new1 * (g - mean), new2 * g * g + square * kept2
 
 
 def _sgd(options: Options, g: Value, p: Value, *rest: Value) -> _Results:
     *state, lr, momentum, kept = rest
     if not state:
         return (p - lr * g,)
-    velocity = state[0] * momentum + kept * g
+    velocity = kept * g + state[0] * momentum
     return p - lr * (g + momentum * velocity if options.nesterov else velocity), velocity
 
 
@@ -127,21 +128,21 @@ def _sparse_adagrad(options: Options, ids: Value, _: Value, g: Value, *rest: Val
 
 def _rmsprop(options: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
     square, *optional, lr, eps, kept, new, momentum = rest
-    variance = square = square * kept + new * g * g
+    variance = square = new * g * g + square * kept
     if "grad_avg" in options.state:
         mean = optional[-1] = optional[-1] + new * (g - optional[-1])
         variance = square - mean * mean
     change = g / (sqrt(variance) + eps)
     if "momentum_buffer" in options.state:
-        change = optional[0] = optional[0] * momentum + change
+        change = optional[0] = change + optional[0] * momentum
     return p - lr * change, step + 1, square, *optional
 
 
 def _adadelta(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
     square, moved, lr, eps, kept, new = rest
-    square = square * kept + new * g * g
+    square = new * g * g + square * kept
     change = sqrt(moved + eps) / sqrt(square + eps) * g
-    return p - lr * change, step + 1, square, moved * kept + new * change * change
+    return p - lr * change, step + 1, square, new * change * change + moved * kept
 
 
 def _adam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
@@ -166,7 +167,7 @@ def _sparse_adam(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _
 def _adamax(_: Options, g: Value, p: Value, step: Value, *rest: Value) -> _Results:
     mean, peak, new1, kept2, _new2, eps, lr, log_beta1, _log_beta2 = rest
     step = step + 1
-    mean, peak = mean + new1 * (g - mean), maximum(peak * kept2, absolute(g) + eps)
+    mean, peak = mean + new1 * (g - mean), maximum(absolute(g) + eps, peak * kept2)
     return p - lr / _unbiasing(step, log_beta1) * mean / peak, step, mean, peak
 
 

@@ -85,6 +85,7 @@ class Monitor:
             "process_memory": resident,
             "peak_process_memory": max(_peak_resident(self._process), resident),
             "tensor_memory": memory.in_use(),
+            "peak_tensor_memory": memory.peak(),
             "process_memory_percent": 100 * resident / host.total,
         }
         for name in _open_devices():

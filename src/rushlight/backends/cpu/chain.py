@@ -68,7 +68,9 @@ class Chain:
 
     def allocate(self) -> dict[int, Block]:
         self._arena.reserve(self._arena_bytes)
-        return {home: memory.allocate(of) for home, of in self._new.items()}
+        new = {home: memory.allocate(of) for home, of in self._new.items()}
+        memory.note_peak(self._arena_bytes)
+        return new
 
     def run(self, inputs: Sequence[Any], new: dict[int, Block]) -> list[Block]:
         given, start = dict(enumerate(inputs)), self._arena.address

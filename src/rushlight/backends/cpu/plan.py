@@ -61,7 +61,9 @@ class CompiledPlan:
 
     def allocate(self) -> list[Block]:
         self._arena.reserve(self.arena_bytes)
-        return list(map(memory.allocate, self._new))
+        new = list(map(memory.allocate, self._new))
+        memory.note_peak(self.arena_bytes)
+        return new
 
     def run(self, inputs: Sequence[Any], new: list[Block]) -> list[Block]:
         self.execute(inputs, map(argument, (*inputs, *new)))
