@@ -3,15 +3,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WORKERS := -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test conformance bench lint docs generated installs
+.PHONY: demo test test-long conformance bench lint docs generated installs
 
 demo: $(VENV)/.base-installed
 	$(BIN)/rushlight train cnn --dashboard $(ARGS)
 
 test: $(VENV)/.dev-installed
 	.ci/system-packages
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) --quick $(ARGS)
+
+test-long: $(VENV)/.dev-installed
+	.ci/system-packages
+	$(BIN)/python -m pytest $(WORKERS) -m "long or device" $(ARGS)
 
 conformance: $(VENV)/.dev-installed
 	$(BIN)/python -m conformance --engines interpreted,compiled --jobs 0 $(ARGS)

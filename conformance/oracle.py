@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import random
 import warnings
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ def entries() -> list[Entry]:
     ]
 
 
-def cases(entry: Entry, dtype_name: str) -> list[Case]:
+def cases(entry: Entry, dtype_name: str, most: int | None = None) -> list[Case]:
+    """All of them, or a seeded choice of at `most` so many, which spares answering the rest."""
     info, dtype = INFOS[entry.full_name], getattr(torch, dtype_name)
     op, rule = entry.op(torch) or info.op, rules.rule_for(entry)
     tracked = dtype in info.supported_backward_dtypes("cpu")
@@ -47,8 +49,10 @@ def cases(entry: Entry, dtype_name: str) -> list[Case]:
             # Some samples are offered only to those who ask for no gradient.
             known = set(map(str, samples))
             samples += [each for each in _samples(info, dtype, False) if str(each) not in known]
+        if most is not None:
+            random.Random(entry.full_name).shuffle(samples)
         answered = (_answered(op, sample, rule, tracked) for sample in samples)
-        return [case for case in answered if case is not None]
+        return list(itertools.islice((case for case in answered if case is not None), most))
 
 
 def _samples(info: Any, dtype: torch.dtype, tracked: bool) -> Iterator[Sample]:

@@ -1,5 +1,6 @@
 """A slice of `op_db`, and proof that the harness notices faults."""
 
+import functools
 import re
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 import rushlight as rl
-from conformance import cases, oracle
+from conformance import cases, judging, oracle
 from conformance.__main__ import main
 from conformance.comparing import differences
 from conformance.judging import Options, Status, judge
@@ -25,16 +26,25 @@ def wrong(entries, options):
     return [f"{each.entry.full_name} {failure}" for each in verdicts for failure in each.wrong]
 
 
+@pytest.fixture
+def _three_samples(monkeypatch):
+    """On a fresh clone, PyTorch would first answer all of an entry's samples."""
+    monkeypatch.setattr(judging, "cases_of", functools.partial(oracle.cases, most=3))
+
+
+@pytest.mark.usefixtures("_three_samples")
 @pytest.mark.parametrize("part", range(PARTS))
 def test_some_samples_of_every_entry(part):
-    options = Options(dtypes=("float32", "int64"), samples=3, seed=part)
+    options = Options(dtypes=("float32", "int64"), seed=part)
     assert not wrong(OFFERED[part::PARTS], options)
 
 
+@pytest.mark.usefixtures("_three_samples")
 def test_a_sample_of_some_entries_compiled():
     assert not wrong(OFFERED[::16], Options("compiled", ("float32",), samples=1))
 
 
+@pytest.mark.usefixtures("_three_samples")
 def test_a_sample_of_a_few_entries_on_a_device(device):
     assert not wrong(OFFERED[::120], Options(device, ("float32",), samples=1))
 

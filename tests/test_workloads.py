@@ -25,31 +25,32 @@ def _weights(model):
     return {key: value.cpu().numpy().copy() for key, value in model.state_dict().items()}
 
 
-def _train(framework, name, model, wrap=lambda step: step, device="cpu"):
+def _train(framework, name, model, shape, wrap=lambda step: step, device="cpu"):
     workload, start = WORKLOADS[name], _weights(model)
     step = wrap(training_step(framework, model, workload.optimizer(framework, model.parameters())))
     losses = []
-    for x, y in workload.batches(STEPS):
+    for x, y in workload.batches(STEPS, shape=shape):
         x = x.astype(np.float64) if name == "resnet20" else x
         losses.append(step(*(framework.from_numpy(each).to(device) for each in (x, y))).item())
     return losses, {key: value - start[key] for key, value in _weights(model).items()}
 
 
 @functools.lru_cache(maxsize=1)
-def _pytorch(name):
+def _pytorch(name, shape):
     """The initial weights, the losses and each weight's change."""
     torch.manual_seed(0)
     model = _model(torch, name)
     with torch.sparse.check_sparse_tensor_invariants(False):
-        return _weights(model), *_train(torch, name, model)
+        return _weights(model), *_train(torch, name, model, shape)
 
 
-def errors(name, captured, device="cpu"):
+def errors(name, captured, device="cpu", shape=None):
     """The worst difference in loss, and the relative error of each tensor's change."""
-    start, expected_losses, expected = _pytorch(name)
+    start, expected_losses, expected = _pytorch(name, shape)
     model = _model(rl, name).to(device)
     model.load_state_dict({key: rl.tensor(value) for key, value in start.items()})
-    losses, changes = _train(rl, name, model, rl.capture if captured else lambda step: step, device)
+    wrap = rl.capture if captured else lambda step: step
+    losses, changes = _train(rl, name, model, shape, wrap, device)
     assert changes.keys() == expected.keys()
     return np.abs(np.subtract(losses, expected_losses)).max(), {
         key: np.linalg.norm(changes[key] - change) / np.linalg.norm(change)
@@ -68,23 +69,29 @@ def test_five_steps_give_pytorchs_losses_and_weight_changes(name, captured):
 @pytest.mark.filterwarnings("error:.*has no kernel")
 @pytest.mark.parametrize("captured", [False, True], ids=["plain", "captured"])
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_the_same_on_a_device(device, name, captured):
-    loss_error, change_errors = errors(name, captured, device)
+@pytest.mark.parametrize("batch", ["small", pytest.param("whole", marks=pytest.mark.long)])
+@pytest.mark.usefixtures("optimised_kernels")
+def test_the_same_on_a_device(device, name, captured, batch):
+    workload = WORKLOADS[name]
+    small = (2, 12) if workload.label_per_token else (2, *workload.input_shape[1:])
+    loss_error, change_errors = errors(name, captured, device, small if batch == "small" else None)
     assert loss_error <= 1e-3
     assert {key: error for key, error in change_errors.items() if not error <= 0.02} == {}
 
 
-@pytest.mark.parametrize("wrap", [lambda step: step, rl.capture], ids=["plain", "captured"])
-def test_resnet20_gives_pytorchs_losses_in_float32_too(wrap):
+def test_resnet20_gives_pytorchs_losses_in_float32_too():
     workload = WORKLOADS["resnet20"]
     torch.manual_seed(0)
-    theirs, ours = workload.model(torch), workload.model(rl)
-    ours.load_state_dict({key: rl.tensor(value) for key, value in _weights(theirs).items()})
-    expected = training_step(torch, theirs, workload.optimizer(torch, theirs.parameters()))
-    step = wrap(training_step(rl, ours, workload.optimizer(rl, ours.parameters())))
+    theirs, steps = workload.model(torch), {}
+    for name, wrap in {"plain": lambda step: step, "captured": rl.capture}.items():
+        ours = workload.model(rl)
+        ours.load_state_dict({key: rl.tensor(value) for key, value in _weights(theirs).items()})
+        steps[name] = wrap(training_step(rl, ours, workload.optimizer(rl, ours.parameters())))
+    their_step = training_step(torch, theirs, workload.optimizer(torch, theirs.parameters()))
     for batch in workload.batches(STEPS):
-        loss = step(*map(rl.from_numpy, batch)).item()
-        assert abs(loss - expected(*map(torch.from_numpy, batch)).item()) <= 1e-3
+        expected = their_step(*map(torch.from_numpy, batch)).item()
+        for name, step in steps.items():
+            assert abs(step(*map(rl.from_numpy, batch)).item() - expected) <= 1e-3, name
 
 
 _LENGTHS = """

@@ -51,6 +51,7 @@ def test_learns_the_built_in_sample(capsys):
 
 
 @pytest.mark.device
+@pytest.mark.usefixtures("optimised_kernels")
 def test_learns_the_built_in_sample_on_a_device(tmp_path, capsys, device):
     # Ten batches, since the device may be an emulator. Chance is 10%, and the CPU reaches 66%.
     sample = labelled(SAMPLE_FOLDER, [])

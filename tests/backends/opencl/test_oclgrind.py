@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import devices
+from support import devices, quick
 from support.kernel_families import FAMILIES
 
 _TESTS = Path(__file__).parents[2]
@@ -20,9 +20,11 @@ def findings(family, log, sabotage=""):
     if shutil.which("oclgrind") is None:
         devices.missing("Oclgrind is not installed")
     checks = ["--data-races", "--uniform-writes", "--check-api", "--log", str(log)]
+    # It interprets a kernel, so the optimiser saves more time than it takes.
+    variables = {"PYTHONPATH": os.pathsep.join([str(_TESTS), *sys.path]), quick.BUILD_OPTIONS: ""}
     run = subprocess.run(
         ["oclgrind", *checks, sys.executable, "-c", sabotage + _RUN.format(family=family)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(_TESTS), *sys.path])},
+        env=os.environ | variables,
         capture_output=True,
         text=True,
         timeout=900,
@@ -45,9 +47,4 @@ def test_no_race_and_no_stray_access(family, tmp_path):
 )
 def test_a_planted_fault_is_found(sabotage, finding, tmp_path):
     planted = f"from rushlight.backends.gpu.abi import Kernel\n{sabotage}\n"
-    assert (
-        finding
-        in findings(
-            "sparse_updates" if "count" in sabotage else "loops", tmp_path / "log", planted
-        )[0]
-    )
+    assert finding in findings("sparse_updates", tmp_path / "log", planted)[0]
