@@ -8,6 +8,7 @@ from rushlight.backends import registry
 from support import devices, quick
 
 _ON_DEVICE = pytest.param("device", marks=pytest.mark.device)
+_FORKING = "tests/utils/data/", "tests/multiprocessing/"
 
 
 def pytest_addoption(parser):
@@ -32,6 +33,8 @@ def pytest_collection_modifyitems(config, items):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         if "device" in item.fixturenames and "device" not in given:
             item.add_marker("device")
+    # A fork costs in proportion to the memory in use, which grows to gigabytes as caches fill.
+    items.sort(key=lambda item: not item.nodeid.startswith(_FORKING))
     quick.mark_most_of_each_sweep_as_long(items)
     if config.getoption("quick"):
         quick.deselect_the_long(config, items)

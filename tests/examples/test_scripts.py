@@ -27,7 +27,7 @@ SCRIPTS = {
 
 
 def figures_of(words, folder):
-    # PyTorch's threads spin, which starves the tests that run beside it.
+    # PyTorch's threads wait for each other, and so for the tests that run beside them.
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     process = subprocess.run(
         [sys.executable, *words], cwd=folder, env=environment, capture_output=True, text=True
@@ -41,8 +41,13 @@ def test_every_script_is_listed():
     assert sorted(each.stem for each in EXAMPLES.glob("pytorch/*.py")) == sorted(SCRIPTS)
 
 
-@pytest.mark.parametrize("runner", RUNNERS)
-@pytest.mark.parametrize("name", SCRIPTS)
+def _case(name, runner):
+    """Under PyTorch a script says nothing about Rushlight, so one stands for all in a quick run."""
+    is_long = runner == "python" and name != "graph_attention"
+    return pytest.param(name, runner, marks=[pytest.mark.long] if is_long else [])
+
+
+@pytest.mark.parametrize(("name", "runner"), [_case(x, y) for x in SCRIPTS for y in RUNNERS])
 def test_a_script_runs_unedited(name, runner, tmp_path):
     flags, condition = SCRIPTS[name]
     script = EXAMPLES / "pytorch" / f"{name}.py"

@@ -14,8 +14,11 @@ from support.kernel_families import FAMILIES
 _TESTS = Path(__file__).parents[2]
 _RUN = "from support import kernel_families; kernel_families._main('opencl', {family!r})"
 
+#: Reporting races is slow, so the program in which they are planted is small.
+_PRODUCT = "import rushlight as rl; x = rl.tensor([[1.0] * 3] * 3, device='opencl'); print(x @ x)"
 
-def findings(family, log, sabotage=""):
+
+def findings(source, log):
     """Oclgrind's log, and whether the results were right."""
     if shutil.which("oclgrind") is None:
         devices.missing("Oclgrind is not installed")
@@ -23,7 +26,7 @@ def findings(family, log, sabotage=""):
     # It interprets a kernel, so the optimiser saves more time than it takes.
     variables = {"PYTHONPATH": os.pathsep.join([str(_TESTS), *sys.path]), quick.BUILD_OPTIONS: ""}
     run = subprocess.run(
-        ["oclgrind", *checks, sys.executable, "-c", sabotage + _RUN.format(family=family)],
+        ["oclgrind", *checks, sys.executable, "-c", source],
         env=os.environ | variables,
         capture_output=True,
         text=True,
@@ -34,17 +37,22 @@ def findings(family, log, sabotage=""):
 
 @pytest.mark.parametrize("family", [each.__name__ for each in FAMILIES])
 def test_no_race_and_no_stray_access(family, tmp_path):
-    log, run = findings(family, tmp_path / "log")
+    log, run = findings(_RUN.format(family=family), tmp_path / "log")
     assert (log, run.stdout) == ("", f"{family}\n"), run.stderr
 
 
 @pytest.mark.parametrize(
-    ("sabotage", "finding"),
+    ("sabotage", "program", "finding"),
     [
-        ("Kernel.barrier = lambda _: None", "data race"),
-        ("Kernel.unless_stopped = lambda _, count: count + 1", "Invalid read"),
+        ("Kernel.barrier = lambda _: None", _PRODUCT, "data race"),
+        (
+            "Kernel.unless_stopped = lambda _, count: count + 1",
+            _RUN.format(family="sparse_updates"),
+            "Invalid read",
+        ),
     ],
+    ids=["no barriers", "one thread too many"],
 )
-def test_a_planted_fault_is_found(sabotage, finding, tmp_path):
+def test_a_planted_fault_is_found(sabotage, program, finding, tmp_path):
     planted = f"from rushlight.backends.gpu.abi import Kernel\n{sabotage}\n"
-    assert finding in findings("sparse_updates", tmp_path / "log", planted)[0]
+    assert finding in findings(planted + program, tmp_path / "log")[0]
