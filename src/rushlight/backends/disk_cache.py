@@ -39,7 +39,8 @@ class DiskCache:
         return payload
 
     def put(self, key: str, payload: bytes) -> None:
-        if self._root is None:
+        # One that overfills its folder would only push the others out, and then go itself.
+        if self._root is None or len(payload) > LIMIT_BYTES // 256:
             return
         path = _path(self._root, key)
         with suppress(OSError):

@@ -2,8 +2,8 @@
 
 A block of queries meets a block of keys in scratch memory. A *strip* is as many queries as the
 register tile has rows: its scores are computed, turned into weights and used while they are in L1.
-Under a causal mask a strip stops at its diagonal. Tiles are always whole, so they also compute on
-stale numbers, which no valid result takes in.
+Under a causal mask a strip stops at its diagonal. Tiles are always whole. Past an edge they are
+given zeros or repeats, since stale bits could be denormals, which some processors are slow on.
 """
 
 from __future__ import annotations
@@ -126,10 +126,16 @@ class _Generator:
     def stage(self, source: _Rows, count: Expr, block: _Rows) -> None:
         with self.k.loop(count) as i:
             line, place = source(i), block(i)
-            self.vectors(
-                source.width,
-                lambda at, mask: (place + at).store((line + at).load(self.lanes, mask)),
-            )
+
+            def copy(at: Expr, mask: Expr | None) -> None:
+                (place + at).store((line + at).load(self.lanes, mask))
+
+            self.vectors(source.width, copy)
+        self.clear(block.skip(count), self.k.index(self.tile.rows))
+
+    def clear(self, block: _Rows, count: Expr) -> None:
+        with self.k.loop(count * block.stride, step=self.lanes) as at:
+            (block.start + at).store(self.k.constant(0, self.element.vector(self.lanes)))
 
     def transpose(self, source: _Rows, count: Expr, panels: _Rows) -> None:
         k = self.k
@@ -221,16 +227,16 @@ class _Forward(_Generator):
     def function(self) -> Function:
         k, (first, last), lanes = self.k, self.queries, self.lanes
         height, (output, top, share) = last - first, (each.skip(first) for each in self.others)
-        zero, keys = k.constant(0, self.element.vector(lanes)), self.keys.at_most(BLOCK)
+        keys = self.keys.at_most(BLOCK)
         q, *memories = self.next_operands[:3]
         self.foresee(
             (output, height), (q.skip(self.next_query), height), *((x, keys) for x in memories)
         )
         self.stage(self.q.skip(first), height, self.own_q)
+        self.clear(self.outputs, height + self.tile.rows)
+        self.clear(self.totals, height + self.tile.rows)
         with k.loop(height + self.tile.rows) as i:
-            self.tops(i).store(zero - math.inf)
-            self.totals(i).store(zero)
-            self.vectors(output.width, lambda at, _: (self.outputs(i) + at).store(zero))
+            self.tops(i).store(k.constant(-math.inf, self.element.vector(lanes)))
 
         with k.loop(self.reach(last, k.index(0), self.keys), step=BLOCK) as first_key:
             count = (self.keys - first_key).at_most(BLOCK)
@@ -342,11 +348,12 @@ class _Backward(_Generator):
                     key, start = first_key + column, k.index(0)
                     if self.options.causal:
                         start = (key - first).at_least(0).at_most(height)
+                    columns = [(column + r).at_most(count - 1) for r in range(rows)]
                     for factors, mixed, result in (
                         (self.weights, self.own_g, self.dv),
                         (self.slopes, self.own_q, self.dk),
                     ):
-                        corners = [factors(start) + (column + r) for r in range(rows)]
+                        corners = [factors(start) + each for each in columns]
                         self._mix(corners, _PITCH, height - start, mixed.skip(start))
                         self._deliver(result.skip(key), count - column, first.differs(earliest))
         return k.function

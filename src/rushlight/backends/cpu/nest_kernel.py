@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
+from rushlight.backends.cpu.access import PATCH_COLUMNS, PATCH_ROWS, Access
 from rushlight.backends.cpu.chunks import COLUMN_BLOCK
-from rushlight.backends.cpu.pack_kernel import transposed
 from rushlight.backends.cpu.target import Target
-from rushlight.compiler.kernels import NestKernel, Operand, Statement, Stride
+from rushlight.compiler.kernels import NestKernel, Statement, Stride
 from rushlight.compiler.refs import Space
 from rushlight.compiler.tasks import Form
 from rushlight.graph.elementwise import Elementwise
@@ -23,19 +23,15 @@ from rushlight.graph.reductions import Reduction
 from rushlight.ir.builder import Expr, Variable
 from rushlight.ir.function import Function
 from rushlight.ir.positions import divide, dot
-from rushlight.ir.types import F64, I64, Type, in_memory, in_registers
+from rushlight.ir.types import I64, Type, in_memory, in_registers
 
 #: So many values are summed in their own precision before the sum moves to the wider accumulator.
 _RUN = 16
 #: How many points ahead an indexed row is fetched.
 _PREFETCH_DISTANCE = 12
 _LINE_BYTES = 64
-_PATCH_ROWS, _PATCH_COLUMNS = 16, 128
 #: A kernel with more multiply-adds than this has work enough, and would take long to compile.
 _MOST_WIDENED = 128
-
-
-_Range = tuple[Expr, Expr]
 
 
 def generate(spec: NestKernel, target: Target) -> Function:
@@ -58,75 +54,6 @@ class _Lanes(NamedTuple):
     mask: Expr | None = None
 
 
-class _Access:
-    """Reads and writes one operand."""
-
-    def __init__(self, k: Kernel, operand: Operand, word: Expr, strides: list[Expr]) -> None:
-        self.k, self.operand, self.word, self.strides = k, operand, word, strides
-        self.type = in_registers(operand.dtype)
-        self._stored = in_memory(operand.dtype)
-        tile = operand.space is Space.TILE
-        self.base = k.scratch(self._stored) if tile else word.reinterpret(self._stored.pointer())
-
-    def offset(self, outer: Sequence[Expr], inner: Expr) -> Expr:
-        start = self.k.index(dot(outer, self.strides))
-        if self.operand.stride is Stride.ZERO:
-            return start
-        return start + (inner if self.operand.stride is Stride.ONE else inner * self.strides[-1])
-
-    def transpose(
-        self, outer: list[Expr], rows: _Range, columns: _Range, patch: Expr, lanes: int
-    ) -> None:
-        """Copy some rows and columns to a patch, and from now on read them there."""
-        k, ((top, bottom), (left, right)) = self.k, (rows, columns)
-        corner = self.base + dot(outer, self.strides)
-        with k.loop(right, start=left, step=lanes) as column:
-            lines = [
-                corner + (column + j).at_most(right - 1) * self.strides[-1] for j in range(lanes)
-            ]
-            with k.loop(bottom, start=top, step=lanes) as row:
-                mask = k.first_lanes(bottom - row, lanes)
-                square = transposed([(line + row).load(lanes, mask) for line in lines])
-                for j, vector in enumerate(square):
-                    (patch + ((row - top + j) * _PATCH_COLUMNS + column - left)).store(vector)
-        self.base = patch + -(top * _PATCH_COLUMNS + left)
-        self.strides = list(map(k.index, [*[0] * len(outer), _PATCH_COLUMNS, 1]))
-        self.operand = self.operand._replace(stride=Stride.ONE)
-
-    def spread(self, offset: Expr, lanes: int) -> Expr:
-        """The offset of each lane, as one number if the lanes are alike."""
-        if lanes == 1 or self.operand.stride is Stride.ZERO:
-            return offset
-        return offset + self.k.lane_numbers(lanes) * self.strides[-1]
-
-    def read(self, offset: Expr, lanes: int, mask: Expr | None) -> Expr:
-        match self.operand.space:
-            case Space.LITERAL:
-                assert self.operand.literal is not None
-                return self.k.constant(self.operand.literal, self.type)
-            case Space.SCALAR if self.type.is_float:
-                return self.word.reinterpret(F64).to(self.type)
-            case Space.SCALAR | Space.EXTENT:
-                return self.word.to(self.type)
-            case Space.IOTA:
-                return self.spread(self.word + offset, lanes).to(self.type)
-        if offset.type.lanes > 1:
-            return self.base.gather(offset, mask).to(self.type)
-        if lanes == 1 or self.operand.stride is Stride.ZERO:
-            return self.base[offset].to(self.type)
-        if self.operand.stride is Stride.ONE:
-            return (self.base + offset).load(lanes, mask).to(self.type)
-        return self.base.gather(self.spread(offset, lanes), mask).to(self.type)
-
-    def write(self, offset: Expr, value: Expr, lanes: int, mask: Expr | None) -> None:
-        value = value.to(self.type).to(self._stored).splat(lanes)
-        if lanes == 1 or self.operand.stride is Stride.ONE:
-            (self.base + offset).store(value, mask)
-        else:
-            offsets = offset + self.k.lane_numbers(lanes) * self.strides[-1]
-            self.base.scatter(offsets, value, mask)
-
-
 class _Generator:
     def __init__(self, spec: NestKernel, target: Target, abreast: int) -> None:
         self.spec, self.k = spec, Kernel()
@@ -134,7 +61,7 @@ class _Generator:
         words = k.words(len(spec.operands))
         self.sizes, self.blocks = k.words(spec.rank), k.words(spec.rank)
         self.accesses = [
-            _Access(k, operand, word, k.words(spec.rank))
+            Access(k, operand, word, k.words(spec.rank))
             for operand, word in zip(spec.operands, words, strict=True)
         ]
         self.indexed = {
@@ -214,15 +141,15 @@ class _Generator:
         across = [each for each in self.accesses if each.operand.stride is Stride.ACROSS]
         with (
             self._loops(self.box[:-2]) as outer,
-            k.loop(right, start=left, step=_PATCH_COLUMNS) as column,
-            k.loop(bottom, start=top, step=_PATCH_ROWS) as first,
+            k.loop(right, start=left, step=PATCH_COLUMNS) as column,
+            k.loop(bottom, start=top, step=PATCH_ROWS) as first,
         ):
             last, end = (
-                (first + _PATCH_ROWS).at_most(bottom),
-                (column + _PATCH_COLUMNS).at_most(right),
+                (first + PATCH_ROWS).at_most(bottom),
+                (column + PATCH_COLUMNS).at_most(right),
             )
             for number, access in enumerate(across):
-                patch = k.scratch(_pointee(access.base), 4 * _PATCH_ROWS * _PATCH_COLUMNS * number)
+                patch = k.scratch(_pointee(access.base), 4 * PATCH_ROWS * PATCH_COLUMNS * number)
                 access.transpose(outer, (first, last), (column, end), patch, self.lanes)
             with k.loop(last, start=first) as row:
                 self._line([*outer, row], column, end)
@@ -303,7 +230,7 @@ class _Generator:
 
     # Reductions
 
-    def _special(self, statement: Statement) -> _Access:
+    def _special(self, statement: Statement) -> Access:
         assert statement.operand is not None
         return self.accesses[statement.operand]
 
