@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rushlight.backends.cpu import attention_kernels as kernels, tiles
+from rushlight.backends.cpu.attention_blocks import BLOCK, WIDEST_BYTES, Problem
 from rushlight.backends.cpu.target import Target
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.factors import batch_pair
@@ -26,7 +27,7 @@ TILED_BACKWARD = Primitive("tiled_attention_backward", lambda _, g, *saved: list
 
 
 def _suits(q: Value, k: Value, v: Value) -> bool:
-    narrow = max(q.shape[-1], v.shape[-1]) * q.dtype.itemsize <= kernels.WIDEST_BYTES
+    narrow = max(q.shape[-1], v.shape[-1]) * q.dtype.itemsize <= WIDEST_BYTES
     return narrow and q.shape[-2] >= _LEAST_QUERIES and 0 not in (q.numel, k.numel, v.numel)
 
 
@@ -57,12 +58,10 @@ REWRITES: dict[Primitive, Callable[..., Any]] = {ATTENTION: _forward, ATTENTION_
 def forward(target: Target, out: Emitter, attrs: Attention, *operands: Ref) -> list[Ref]:
     q, _, v = operands[:3]
     sources = _sources(out, attrs, *operands)
-    results = [
-        _like(out, q, v.shape[-1]),
-        *(out.allocate(q.dtype, (*q.shape[:-1], 1)) for _ in "ab"),
-    ]
+    top, share = (out.allocate(q.dtype, (*q.shape[:-1], 1)) for _ in range(2))
+    results = [_like(out, q, v.shape[-1]), top, share]
     kernel = kernels.Forward(_problem(target, attrs, q, v))
-    _launch(out, kernel, sources, results, ceil_div(q.shape[-2], kernels.BLOCK))
+    _launch(out, kernel, sources, results, ceil_div(q.shape[-2], BLOCK))
     return results
 
 
@@ -74,9 +73,9 @@ def backward(target: Target, out: Emitter, attrs: Attention, g: Ref, *saved: Ref
     return results
 
 
-def _problem(target: Target, attrs: Attention, q: Ref, v: Ref) -> kernels.Problem:
+def _problem(target: Target, attrs: Attention, q: Ref, v: Ref) -> Problem:
     tile = tiles.choose(target, q.dtype, 2 * target.lanes(q.dtype.itemsize))
-    return kernels.Problem(tile, attrs, int(q.shape[-1]), int(v.shape[-1]))
+    return Problem(tile, attrs, int(q.shape[-1]), int(v.shape[-1]))
 
 
 def _sources(out: Emitter, attrs: Attention, *operands: Ref) -> list[Ref]:

@@ -2,201 +2,20 @@
 
 A block of queries meets a block of keys in scratch memory. A *strip* is as many queries as the
 register tile has rows: its scores are computed, turned into weights and used while they are in L1.
-Under a causal mask a strip stops at its diagonal. Tiles are always whole. Past an edge they are
-given zeros or repeats, since stale bits could be denormals, which some processors are slow on.
+Under a causal mask a strip stops at its diagonal.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from rushlight.backends.cpu import lookahead, tiles
-from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
-from rushlight.backends.cpu.pack_kernel import Matrix, Pack
+from rushlight.backends.cpu.attention_blocks import BLOCK, PITCH, Blocks, Problem, Rows
 from rushlight.backends.cpu.target import Target
-from rushlight.graph.attention import Attention
-from rushlight.graph.shapes import ceil_div
 from rushlight.ir import math as functions
-from rushlight.ir.builder import Expr, Operand, Variable
+from rushlight.ir.builder import Expr, Variable
 from rushlight.ir.function import Function
-from rushlight.ir.positions import dot
-from rushlight.ir.types import I32, in_memory
-
-#: So many queries, and so many keys.
-BLOCK = 128
-#: The longest row of queries or values for which the blocks fit in scratch memory.
-WIDEST_BYTES = 1024
-#: A block has room for the tile that hangs over its end.
-_ROWS, _PITCH = BLOCK + 8, BLOCK + 16
-
-#: From a row of a product, a column and one vector of sums.
-_Finish = Callable[[Expr, Expr, Expr], None]
-
-
-class Problem(NamedTuple):
-    tile: tiles.Tile
-    options: Attention
-    #: The lengths of a query and of a value. Compiled in, they make most offsets constants.
-    query_width: int
-    value_width: int
-
-
-class _Rows(NamedTuple):
-    """A matrix whose columns are adjacent."""
-
-    start: Expr
-    stride: Operand
-    width: int
-
-    def __call__(self, row: Operand) -> Expr:
-        return self.start + self.start.k.index(row) * self.stride
-
-    def skip(self, rows: Expr) -> _Rows:
-        return self._replace(start=self(rows))
-
-
-class _Generator:
-    """What both kernels share. `widths` are those of the operands after the dropout mask."""
-
-    def __init__(
-        self, problem: Problem, widths: Sequence[int], queries_a_chunk: int | None
-    ) -> None:
-        self.k, (self.tile, self.options, query, value) = Kernel(), problem
-        k, self.lanes, self.element = self.k, self.tile.lanes, in_memory(self.tile.dtype)
-        self._used = lookahead.LIST_BYTES
-        self.ahead = lookahead.Lookahead(k, 0)
-        widths = [
-            query,
-            query,
-            value,
-            1,
-            *[0] * (self.options.biased + self.options.dropped),
-            *widths,
-        ]
-        starts, sizes, self.keys = [k.pointer(self.element) for _ in widths], k.words(3), k.word()
-        strides = [k.words(3) for _ in widths]
-        blocks = [k.index(1), k.index(1), k.index(queries_a_chunk or sizes[2])]
-
-        def operands(box: Sequence[tuple[Expr, Expr]]) -> list[_Rows]:
-            head = [start for start, _ in box[:2]]
-            return [
-                _Rows(start + dot(head, own), own[2], width)
-                for start, own, width in zip(starts, strides, widths, strict=True)
-            ]
-
-        box, following = k.box(sizes, blocks), k.box(sizes, blocks, k.chunk + 1)
-        self.queries, self.next_query = box[2], following[2][0]
-        self.q, self.key_rows, self.v, scale, *rest = operands(box)
-        self.next_operands, self.scale = operands(following), scale.start.load()
-        self.bias = rest.pop(0) if self.options.biased else None
-        self.mask = rest.pop(0) if self.options.dropped else None
-        self.others = rest
-
-    def block(self, width: int, rows: int = _ROWS) -> _Rows:
-        """Rows of whole vectors in scratch memory."""
-        pitch = ceil_div(width, self.lanes) * self.lanes
-        start = self.k.scratch(self.element, self._used)
-        self._used += ceil_div(rows * pitch * self.tile.dtype.itemsize, 64) * 64 + 64
-        assert self._used <= SCRATCH_BYTES
-        return _Rows(start, pitch, width)
-
-    def foresee(self, *parts: tuple[_Rows, Expr]) -> None:
-        self.ahead.clear()
-        size = self.tile.dtype.itemsize
-        for rows, count in parts:
-            self.ahead.add(rows.start, count, rows.stride * size, self.k.index(rows.width * size))
-        self.ahead.close()
-
-    # Copies
-
-    def vectors(self, width: int, visit: Callable[[Expr, Expr | None], None]) -> None:
-        """Call `visit(column, mask)` for each vector of a row."""
-        k, whole = self.k, width - width % self.lanes
-        if whole <= 4 * self.lanes:
-            for at in range(0, whole, self.lanes):
-                visit(k.index(at), None)
-        else:
-            with k.loop(whole, step=self.lanes) as column:
-                visit(column, None)
-        if whole < width:
-            visit(k.index(whole), k.first_lanes(k.index(width - whole), self.lanes))
-
-    def stage(self, source: _Rows, count: Expr, block: _Rows) -> None:
-        with self.k.loop(count) as i:
-            line, place = source(i), block(i)
-
-            def copy(at: Expr, mask: Expr | None) -> None:
-                (place + at).store((line + at).load(self.lanes, mask))
-
-            self.vectors(source.width, copy)
-        self.clear(block.skip(count), self.k.index(self.tile.rows))
-
-    def clear(self, block: _Rows, count: Expr) -> None:
-        with self.k.loop(count * block.stride, step=self.lanes) as at:
-            (block.start + at).store(self.k.constant(0, self.element.vector(self.lanes)))
-
-    def transpose(self, source: _Rows, count: Expr, panels: _Rows) -> None:
-        k = self.k
-        matrix = Matrix(
-            source.start, k.index(source.width), count, k.index(1), k.index(source.stride)
-        )
-        Pack(self.tile, "depth").copy(k, matrix, panels.start, source.width * self.tile.width)
-
-    # Products
-
-    def dot_products(self, strip: _Rows, panels: _Rows, count: Expr, results: _Rows) -> None:
-        """Of a strip with the first `count` transposed rows."""
-        k, tile = self.k, self.tile
-        rows, depth = [strip(r) for r in range(tile.rows)], k.index(strip.width)
-        with k.loop(count, step=tile.width) as column:
-            panel = panels.start + column * strip.width
-            sums = tiles.multiply(k, tile, rows, lambda i: i, depth, panel, tile.width, self.ahead)
-            tiles.deposit(k, sums, results.start + column, results.stride)
-
-    def mixtures(
-        self, weights: Sequence[Expr], step: int, count: Expr, mixed: _Rows, finish: _Finish
-    ) -> None:
-        """For each row of the tile, the sum of `count` rows under weights that lie `step` apart."""
-        k, width = self.k, self.tile.width
-
-        def panel(column: Expr, tile: tiles.Tile) -> None:
-            start, rows = mixed.start + column, list(weights)
-            sums = tiles.multiply(
-                k, tile, rows, lambda i: i * step, count, start, mixed.stride, self.ahead
-            )
-            for r, row in enumerate(sums):
-                for v, total in enumerate(row):
-                    finish(k.index(r), column + v * self.lanes, total)
-
-        whole = ceil_div(mixed.width, self.lanes) * self.lanes // width * width
-        if whole:
-            with k.loop(whole, step=width) as column:
-                panel(column, self.tile)
-        if whole < mixed.width:
-            panel(k.index(whole), self.tile._replace(vectors=1))
-
-    # Scores
-
-    def reach(self, strip_end: Expr, first_key: Expr, count: Expr) -> Expr:
-        """How many of a block's keys the queries before `strip_end` can see."""
-        return (strip_end - first_key).at_most(count).at_least(0) if self.options.causal else count
-
-    def along(self, matrix: _Rows, query: Expr, key: Expr, keys: Expr) -> Expr:
-        """A vector of the bias or the mask, of which `keys` lanes exist."""
-        line = matrix(query.at_most(self.queries[1] - 1))
-        return (line + key).load(self.lanes, self.k.first_lanes(keys, self.lanes))
-
-    def score(self, dots: Expr, query: Expr, first_key: Expr, at: Expr, count: Expr) -> Expr:
-        score = dots.load(self.lanes) * self.scale
-        if self.bias is not None:
-            score += self.along(self.bias, query, first_key + at, count - at)
-        return score
-
-    def sees(self, query: Expr, first_key: Expr, at: Expr, count: Expr) -> Expr:
-        limit = self.reach(query + 1, first_key, count)
-        return self.k.lane_numbers(self.lanes, I32) + at.to(I32) < limit.to(I32)
 
 
 class Forward(NamedTuple):
@@ -213,13 +32,13 @@ class Forward(NamedTuple):
         return _Forward(self.problem).function()
 
 
-class _Forward(_Generator):
+class _Forward(Blocks):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, (problem.value_width, 1, 1), BLOCK)
         query, value = problem.query_width, problem.value_width
         self.own_q, self.key_panels = self.block(query), self.block(query)
         self.own_v, self.outputs = self.block(value), self.block(value)
-        self.weights = self.block(_PITCH, self.tile.rows)
+        self.weights = self.block(PITCH, self.tile.rows)
         #: For each query, its top score in every lane, and its sum of weights by lanes.
         self.tops, self.totals = self.block(self.lanes), self.block(self.lanes)
         self.fadings = self.block(self.lanes, self.tile.rows)
@@ -315,14 +134,14 @@ class Backward(NamedTuple):
         return _Backward(self.problem).function()
 
 
-class _Backward(_Generator):
+class _Backward(Blocks):
     def __init__(self, problem: Problem) -> None:
         query, value = problem.query_width, problem.value_width
         super().__init__(problem, (value, 1, 1, 1, query, query, value), None)
         self.g, self.overlap, self.top, self.share, self.dq, self.dk, self.dv = self.others
         self.own_q, self.own_k, self.key_panels = (self.block(query) for _ in range(3))
         self.own_g, self.value_panels = self.block(value), self.block(value)
-        self.weights, self.slopes = self.block(_PITCH), self.block(_PITCH)
+        self.weights, self.slopes = self.block(PITCH), self.block(PITCH)
         self.sums = self.block(max(query, value), self.tile.rows)
 
     def function(self) -> Function:
@@ -354,7 +173,7 @@ class _Backward(_Generator):
                         (self.slopes, self.own_q, self.dk),
                     ):
                         corners = [factors(start) + each for each in columns]
-                        self._mix(corners, _PITCH, height - start, mixed.skip(start))
+                        self._mix(corners, PITCH, height - start, mixed.skip(start))
                         self._deliver(result.skip(key), count - column, first.differs(earliest))
         return k.function
 
@@ -383,10 +202,10 @@ class _Backward(_Generator):
         self._mix([slopes(r) for r in range(rows)], 1, reach, self.own_k)
         self._deliver(self.dq.skip(query), present, first_key.differs(0))
 
-    def _mix(self, weights: Sequence[Expr], step: int, count: Expr, mixed: _Rows) -> None:
+    def _mix(self, weights: Sequence[Expr], step: int, count: Expr, mixed: Rows) -> None:
         self.mixtures(weights, step, count, mixed, lambda r, at, x: (self.sums(r) + at).store(x))
 
-    def _deliver(self, result: _Rows, count: Expr, adds: Expr) -> None:
+    def _deliver(self, result: Rows, count: Expr, adds: Expr) -> None:
         """Store the sums of a strip, or add them to what earlier blocks gave."""
         k, lanes = self.k, self.lanes
         with k.loop(count.at_most(self.tile.rows)) as r:
