@@ -2,7 +2,9 @@
 
 import gzip
 import importlib.util
+import itertools
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +19,7 @@ Feed = Callable[[ModuleType, Workload, int], Pairs]
 
 #: The folder of gzipped IDX files. By default, that of Debian's `dataset-fashion-mnist`.
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+_IMAGES, _LABELS = "train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"
 _MEAN, _DEVIATION = 0.286, 0.353
 
 
@@ -45,43 +48,47 @@ def text(framework: ModuleType, workload: Workload, count: int) -> Pairs:
 
 
 def fashion(framework: ModuleType, workload: Workload, count: int) -> Pairs:
-    """Fashion-MNIST through a `DataLoader`, each sample transformed by the script's tensor ops."""
-
-    def transform(image: Any) -> Any:
-        pixels = framework.from_numpy(np.array(image)).view(28, 28, 1).permute(2, 0, 1)
-        return (pixels.to(framework.float32).div(255) - _MEAN) / _DEVIATION
-
-    return _loaded(framework, workload, count, transform)
-
-
-def fashion_by_library(framework: ModuleType, workload: Workload, count: int) -> Pairs:
-    """The same with `ToTensor` and `Normalize`. Without torchvision, PyTorch does as above."""
-    library = "torchvision" if framework.__name__ == "torch" else "rushlight.vision"
-    if importlib.util.find_spec(library) is None:
-        return fashion(framework, workload, count)
-    transforms = importlib.import_module(f"{library}.transforms")
-    stages = [transforms.ToTensor(), transforms.Normalize((_MEAN,), (_DEVIATION,))]
-    return _loaded(framework, workload, count, transforms.Compose(stages))
-
-
-def _loaded(
-    framework: ModuleType, workload: Workload, count: int, transform: Callable[[Any], Any]
-) -> Pairs:
+    """Fashion-MNIST in a `Dataset` of the script's own, which transforms with tensor ops."""
     from PIL import Image
 
-    batch, *row = workload.input_shape
-    images = framework.from_numpy(_read("train-images-idx3-ubyte.gz", 16)).view(-1, 28, 28)
-    labels = framework.from_numpy(_read("train-labels-idx1-ubyte.gz", 8)).long()
+    images = framework.from_numpy(_read(_IMAGES, 16)).view(-1, 28, 28)
+    labels = framework.from_numpy(_read(_LABELS, 8)).long()
 
     class Clothes(framework.utils.data.Dataset):
         def __len__(self) -> int:
-            return min(count * batch, len(images))
+            return len(images)
 
         def __getitem__(self, index: int) -> tuple[Any, int]:
-            return transform(Image.fromarray(images[index].numpy())), int(labels[index])
+            image = Image.fromarray(images[index].numpy())
+            pixels = framework.from_numpy(np.array(image)).view(28, 28, 1).permute(2, 0, 1)
+            shades = pixels.to(framework.float32).div(255)
+            return (shades - _MEAN) / _DEVIATION, int(labels[index])
 
-    loader = framework.utils.data.DataLoader(Clothes(), batch, shuffle=True)
-    for x, y in loader:
+    return _loaded(framework, Clothes(), workload, count)
+
+
+def fashion_by_library(framework: ModuleType, workload: Workload, count: int) -> Pairs:
+    """The same by `FashionMNIST`, `ToTensor` and `Normalize`.
+
+    Without torchvision, PyTorch takes the way above, which is torchvision's less its checks.
+    """
+    library = "torchvision" if framework.__name__ == "torch" else "rushlight.vision"
+    if importlib.util.find_spec(library) is None:
+        return fashion(framework, workload, count)
+    vision = importlib.import_module(library)
+    stages = [vision.transforms.ToTensor(), vision.transforms.Normalize((_MEAN,), (_DEVIATION,))]
+    with tempfile.TemporaryDirectory() as root:
+        (raw := Path(root, "FashionMNIST", "raw")).mkdir(parents=True)
+        for path in FASHION.glob("*.gz"):
+            (raw / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+        dataset = vision.datasets.FashionMNIST(root, transform=vision.transforms.Compose(stages))
+    return _loaded(framework, dataset, workload, count)
+
+
+def _loaded(framework: ModuleType, dataset: Any, workload: Workload, count: int) -> Pairs:
+    batch, *row = workload.input_shape
+    loader = framework.utils.data.DataLoader(dataset, batch, shuffle=True)
+    for x, y in itertools.islice(loader, count):
         yield x.view(-1, *row), y
 
 

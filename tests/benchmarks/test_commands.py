@@ -1,5 +1,6 @@
 import argparse
 import gzip
+import struct
 import sys
 
 import numpy as np
@@ -41,7 +42,8 @@ def test_a_deep_model_has_about_ten_times_the_parameters(name):
 @pytest.mark.parametrize("feed", [feeds.fashion, feeds.fashion_by_library])
 def test_both_frameworks_are_fed_the_same_images(feed, tmp_path, monkeypatch):
     pixels = np.random.default_rng(0).integers(256, size=(5, 784), dtype=np.uint8)
-    images, labels = bytes(16) + pixels.tobytes(), bytes(8) + bytes(range(5))
+    images = struct.pack(">4i", 0x803, 5, 28, 28) + pixels.tobytes()
+    labels = struct.pack(">2i", 0x801, 5) + bytes(range(5))
     (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
     (tmp_path / "train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
     monkeypatch.setattr(feeds, "FASHION", tmp_path)

@@ -47,7 +47,7 @@ def failing():
     def reference(*_):
         raise MemoryError
 
-    return dataclasses.replace(elementwise.neg, reference=reference)
+    return dataclasses.replace(elementwise.neg, reference=reference, function=None)
 
 
 def test_what_nothing_needs_is_not_computed(failing):

@@ -107,9 +107,11 @@ class ClassChances(_Chances):
         return (probs / waits).argmax(-1)
 
     def _log_chance(self, classes: Tensor) -> Tensor:
-        shape = viewing.broadcast_shapes(classes._shape, self._batch_shape)
-        logits = self.logits.expand(*shape, self._num_events)
-        return logits.gather(-1, classes.expand(shape).unsqueeze(-1)).squeeze(-1)
+        logits, shape = self.logits, classes._shape
+        if shape != self._batch_shape:
+            shape = tuple(viewing.broadcast_shapes(shape, self._batch_shape))
+            logits, classes = logits.expand(*shape, self._num_events), classes.expand(shape)
+        return viewing.in_shape(logits.gather(-1, viewing.in_shape(classes, (*shape, 1))), shape)
 
     def _class_entropy(self) -> Tensor:
         finite = self.logits.clamp(min=limits.finfo(self.logits.dtype).min)

@@ -70,7 +70,7 @@ def _is_within_reach(node: Node) -> bool:
                 return False
             continue
         op, ops = node.signature.op, ops + 1
-        is_simple = op.is_view or op is PLACE or isinstance(op, Elementwise | Reduction)
+        is_simple = op.is_view or op is PLACE or isinstance(op, (Elementwise, Reduction))
         if node.owner is not local.recording or not is_simple or ops > _MOST_OPS:
             return False
         unvisited += node.operands

@@ -82,8 +82,8 @@ def _compute(nodes: list[Any], routines: list[Routine]) -> list[Node]:
     routines = list(compress(routines, nodes))
     nodes[:] = filter(None, nodes)
 
-    reads = Counter(map(id, chain.from_iterable(map(_operands_of, nodes))))
-    holders = list(map(sub, map(getrefcount, nodes), map(reads.get, map(id, nodes), repeat(0))))
+    readers = _readers(nodes)
+    holders = list(map(sub, map(getrefcount, nodes), readers))
     held = []
     for position, node in enumerate(nodes):
         step = node.signature
@@ -98,6 +98,11 @@ def _compute(nodes: list[Any], routines: list[Routine]) -> list[Node]:
             held.append(node)
         node.operands, nodes[position] = (), None
     return held
+
+
+def _readers(nodes: list[Node]) -> list[int]:
+    reads = Counter(chain.from_iterable(map(_operands_of, nodes)))
+    return list(map(reads.get, nodes, repeat(0)))
 
 
 def _array(node: Node) -> Any:

@@ -85,7 +85,8 @@ def end_step(recording: Recording) -> None:
 
 def array_of(node: Node) -> Array:
     """A node's value on the CPU, computed if need be. The caller must not change it."""
-    _compute(node)
+    if node.owner is not None:
+        _compute(node)
     return _array(node)
 
 
@@ -111,6 +112,8 @@ def _array(node: Node) -> Array:
     if isinstance(node.data, DeviceBlock):
         with execute.lock:
             return contents(node.data)
+    if not node.dtype.is_inexact:
+        return np.asarray(node.data, node.dtype.numpy)
     with np.errstate(over="ignore"):
         return np.asarray(node.data, node.dtype.numpy)
 
@@ -157,7 +160,7 @@ def _run(recording: Recording) -> list[Node]:
             blocks = cut.plan.run(inputs, allocation)
             for n, block in zip(cut.outputs, blocks, strict=True):
                 commit(values[n], block)
-            for node in (values[n] for n in cut.views):
+            for node in map(values.__getitem__, cut.views):
                 step, arrays = node.signature, list(map(_array, node.operands))
                 commit(node, Block(evaluate(step.op, step.attrs, arrays)))
         except BaseException as error:

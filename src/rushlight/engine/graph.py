@@ -28,16 +28,17 @@ class Key(NamedTuple):
     """All that distinguishes one recorded graph from another."""
 
     signatures: tuple[Signature, ...]
+    #: Each operand in turn. A pending one is its position; a computed one has a higher number.
     edges: tuple[int, ...]
     inputs: int
 
 
 def number(nodes: list[Node]) -> tuple[list[Node], Key]:
     """The nodes after the computed ones that they read, and the key of the graph that they form."""
-    flat = list(chain.from_iterable(map(_operands_of, nodes)))
-    values = [each for each in dict.fromkeys(flat) if each.owner is None] + nodes
-    numbers = dict(zip(values, count()))
-    edges = tuple(map(numbers.__getitem__, flat))
+    numbers = dict(zip(nodes, count()))
+    operands = chain.from_iterable(map(_operands_of, nodes))
+    edges = tuple(map(numbers.setdefault, operands, count(len(nodes))))
+    values = [*islice(numbers, len(nodes), None), *nodes]
     return values, Key(tuple(map(_signature_of, values)), edges, len(values) - len(nodes))
 
 
@@ -46,9 +47,11 @@ class Graph:
 
     def __init__(self, key: Key) -> None:
         self.signatures, self.inputs = key.signatures, key.inputs
-        edges = iter(key.edges)
-        self.operands = [tuple(islice(edges, len(each.types))) for each in key.signatures]
-        uses = Counter(key.edges)
+        pending = range(len(key.signatures) - key.inputs)
+        numbers = dict(zip([*sorted(set(key.edges).difference(pending)), *pending], count()))
+        edges = list(map(numbers.__getitem__, key.edges))
+        unread, uses = iter(edges), Counter(edges)
+        self.operands = [tuple(islice(unread, len(each.types))) for each in key.signatures]
         # Besides its readers, a value is in the list that `number` gave, and if it is pending, in
         # its recording's list too.
         self._accounted = [

@@ -230,7 +230,7 @@ def _copied(array: Array, device: str) -> Block | DeviceBlock:
 
 
 def extremes(integers: Array) -> tuple[int, int]:
-    if integers.size <= 32:
+    if integers.size <= 64:
         listed = integers.ravel().tolist()
         return int(min(listed)), int(max(listed))
     return int(np.minimum.reduce(integers, None)), int(np.maximum.reduce(integers, None))

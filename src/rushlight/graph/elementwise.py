@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ _NUMBERS = int, float
 class Elementwise(Primitive):
     #: The same in the kernel IR, from attributes and one `Expr` for each operand.
     lowering: Callable[..., Expr]
+    #: The reference as a function of arrays alone, if it has no attributes.
+    function: Callable[..., Any] | None = None
 
     def __call__(self, *operands: Value | Number, attrs: Any = None) -> Value:
         """Apply it. A Python number becomes a literal with the dtype of the last value."""
@@ -67,6 +70,7 @@ def define(
         name,
         reference=lambda _, *arrays: reference(*arrays),
         lowering=lambda _, *operands: lowering(*operands),
+        function=reference,
         linear_in=linear_in,
         **_rules(name, partials, saves, result),
     )
@@ -125,7 +129,8 @@ def _rules(
 
 def _packed(function: Callable[..., Any]) -> Callable[..., Any]:
     """NumPy may round a function differently on strided arrays, so give it none."""
-    return lambda *arrays: function(*[x if x.flags.c_contiguous else x.copy() for x in arrays])
+    in_order = functools.partial(np.asarray, order="C")
+    return lambda *arrays: function(*map(in_order, arrays))
 
 
 def _instruction(op: str) -> Callable[[Expr], Expr]:

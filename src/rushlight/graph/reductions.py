@@ -118,6 +118,7 @@ def _first_extremum(attrs: tuple[Reduction, int], x: Value) -> Value:
 ARG_EXTREMUM = Primitive(
     "arg_extremum",
     lambda attrs, x: TensorType(_reduced(attrs[1:], x).shape, dtypes.int64),
+    reference=lambda attrs, x: (x.argmax if attrs[0] is MAX else x.argmin)(attrs[1], keepdims=True),
     decomposition=_first_extremum,
 )
 

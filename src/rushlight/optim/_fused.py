@@ -111,20 +111,20 @@ def _apply(
     op: Primitive, options: Options, grad: Tensor, updated: Sequence[Tensor], rest: Sequence[Value]
 ) -> None:
     """Record an update, and store its results in the parameter and its state."""
-    parameter = updated[0]
+    shape, dtype = updated[0]._shape, updated[0].dtype
     for each in (grad, *updated):
-        if each._shape and (each._shape != parameter._shape or each.dtype is not parameter.dtype):
+        if each._shape and (each._shape != shape or each.dtype is not dtype):
             raise RuntimeError(
-                f"{op}: a {parameter.dtype} parameter of shape {parameter._shape} has a gradient "
+                f"{op}: a {dtype} parameter of shape {shape} has a gradient "
                 f"or state that is {each.dtype} of shape {each._shape}"
             )
     if grad._sparse is not None:
         pattern, grad = grad._sparse
         rest = [*rest, dispatch.read(patterns.positions(pattern))]
         options = options._replace(is_sparse=True)
-    read = _as_real if parameter.dtype.is_complex else dispatch.read
-    results = op.several(read(grad), *map(read, updated), *rest, attrs=options)
-    for tensor, result in zip(updated, results, strict=True):
+    operands = (*map(_as_real if dtype.is_complex else dispatch.read, (grad, *updated)), *rest)
+    for position, result in enumerate(operands[0].apply(op, operands, options)):
+        tensor = updated[position]
         dispatch.store(tensor, AS_COMPLEX(result) if tensor.dtype.is_complex else result)
 
 

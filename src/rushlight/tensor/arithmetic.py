@@ -49,10 +49,10 @@ def _is_truth(value: object) -> bool:
 def add(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:
     """`input + alpha * other`."""
     a, b = promoted(input, other)
-    if _is_sparse(b) or _is_sparse(a):
-        return sparse_arithmetic.add(a, _scaled("add", b, alpha))
-    op = ew.bitwise_or if a.dtype is dtypes.bool else ew.add
-    return pointwise(op, a, _scaled("add", b, alpha))
+    b = _scaled("add", b, alpha)
+    if _is_sparse(a) or _is_sparse(b):
+        return sparse_arithmetic.add(a, b)
+    return pointwise(ew.bitwise_or if a.dtype is dtypes.bool else ew.add, a, b)
 
 
 def sub(input: TensorOrNumber, other: TensorOrNumber, *, alpha: Number = 1) -> Tensor:

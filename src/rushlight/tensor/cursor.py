@@ -100,12 +100,12 @@ class Cursor:
         return self
 
     def tensor(self) -> Tensor:
-        path = own = dispatch.Path(self._at.steps, self._offsets)
+        path = route = own = dispatch.Path(self._at.steps, self._offsets)
         if (inherited := self._source._view) is not None:
-            path = joined(inherited.path, own)
+            path, route = continued(inherited, own)
         if len(path.steps) > _LONGEST_PATH:
             path = self._direct_path() or path
-        return self._seen_as(dispatch.View(path, self.offset), own)
+        return self._seen_as(dispatch.View(path, self.offset), own, route)
 
     def strided(self, shape: Shape, new_strides: Shape, offset: int) -> Tensor:
         """A view of any elements of the storage, whether or not the tensor shows them."""
@@ -115,14 +115,18 @@ class Cursor:
             raise NotImplementedError(
                 "as_strided: the storage has gaps or another dtype; clone() the tensor first"
             )
-        result = self._seen_as(dispatch.View(path, offset), _between(self._source, self))
+        steps = _between(self._source, self)
+        result = self._seen_as(dispatch.View(path, offset), steps, steps)
         view = result._view
         if view is not None and view.base is not None:
             view.route = _between(view.base, self)
         return result
 
-    def _seen_as(self, view: View, steps: Path) -> Tensor:
-        """The result, with the history that these steps from the source give it."""
+    def _seen_as(self, view: View, steps: Path, route: Path) -> Tensor:
+        """The result, with the history that these steps from the source give it.
+
+        If the source has a base, `route` leads from there.
+        """
         source, at, recording = self._source, self._at, local.recording
         result = alias(source, view, at.shape, at.layout)
         result.dtype = at.dtype
@@ -135,7 +139,7 @@ class Cursor:
         if inherited is None or inherited.base is None or parent is source:
             view.base, view.route = source, steps
         else:
-            view.base, view.route = inherited.base, joined(inherited.route, steps)
+            view.base, view.route = inherited.base, route
         view.seen = view.base._edge
         if parent is not None:
             result._edge = dispatch.view_history(parent, source, steps)
@@ -208,6 +212,12 @@ def alias(source: Tensor, view: View | None, shape: Shape, layout: strides.Strid
     result._storage, result._shape, result._strides = source._storage, shape, layout
     result.dtype, result._view = source.dtype, view
     return result
+
+
+def continued(view: View, more: Path) -> tuple[Path, Path]:
+    """A view's path and its route, which are usually one, each followed by more steps."""
+    path = joined(view.path, more)
+    return path, path if view.route is view.path else joined(view.route, more)
 
 
 def joined(first: Path, second: Path) -> Path:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from rushlight import dtypes
 from rushlight.autograd.tape import Edge, Entry, entry_for, leading_to
 from rushlight.backends import registry
+from rushlight.backends.memory import Block
 from rushlight.backends.timing import listeners
 from rushlight.engine.flush import HARD_BYTES, HARD_NODES, after_op
 from rushlight.engine.node import Node, constant, local, placed
@@ -107,6 +108,10 @@ def read(tensor: Tensor) -> Node:
 
 def peek(tensor: Tensor) -> Array:
     """The tensor's values, computed if need be. The caller must not change or keep the array."""
+    node = tensor._storage.value
+    if node is not None and node.owner is None and node.data.__class__ is Block and not traces:
+        array: Array = node.data.array
+        return array if tensor._view is None else views.follow_array(array, *tensor._view.path)
     notice(tensor)
     if traces and is_tracing():
         local.recording.settle()  # which refuses: even a value at hand may differ in a replay
@@ -268,23 +273,17 @@ def pointwise(op: Primitive, *operands: Operand, attrs: Any = None) -> Tensor:
     """Apply an elementwise primitive. The result's strides follow the operands'."""
     result = apply(op, operands, attrs)
     for each in operands:
-        if each.__class__ is not Node and each._strides is not None:  # type: ignore[union-attr]
+        if isinstance(each, core.Tensor) and each._strides is not None:
             return in_order_of(result, *operands)
     return result
 
 
 def in_order_of(result: Tensor, *operands: Operand) -> Tensor:
-    for each in operands:
-        if isinstance(each, core.Tensor) and each._strides is not None:
-            return restrided(result, strides.elementwise(result._shape, _geometries(operands)))
-    return result
-
-
-def _geometries(operands: Sequence[Operand]) -> tuple[tuple[Shape, Strides], ...]:
-    return tuple(
+    geometries = [
         (each._shape, each._strides) if isinstance(each, core.Tensor) else (each.shape, None)
         for each in operands
-    )
+    ]
+    return restrided(result, strides.elementwise(result._shape, tuple(geometries)))
 
 
 def restrided(fresh: Tensor, layout: Strides) -> Tensor:

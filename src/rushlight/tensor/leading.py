@@ -46,13 +46,14 @@ def view(input: Tensor, key: Any) -> Tensor | None:
     if inherited is None:
         made = dispatch.View(own, start * stride)
     else:
-        made = dispatch.View(cursor.joined(inherited.path, own), inherited.offset + start * stride)
+        path, route = cursor.continued(inherited, own)
+        made = dispatch.View(path, inherited.offset + start * stride)
     if not local.recording.grad_enabled or (inherited is not None and inherited.made_without_grad):
         made.made_without_grad = True
     elif inherited is None or inherited.base is None:
         made.base, made.route = input, own
     else:
-        made.base, made.route = inherited.base, cursor.joined(inherited.route, own)
+        made.base, made.route = inherited.base, route
         made.seen = inherited.base._edge
     return cursor.alias(input, made, at.shape, at.layout)
 

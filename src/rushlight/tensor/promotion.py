@@ -98,14 +98,16 @@ def operand(value: Any, dtype: dtypes.dtype) -> Any:
 
 def promoted(a: Any, b: Any, *, to_float: bool = False) -> tuple[Any, Any]:
     """Two operands of one dtype, each a tensor or a scalar node."""
-    if isinstance(a, core.Tensor) and a.dtype.is_floating_point:
-        if b.__class__ is float or (b.__class__ is int and -(1 << 63) <= b < 1 << 63):
+    if isinstance(a, core.Tensor):
+        is_float = a.dtype.is_floating_point
+        if is_float and (b.__class__ is float or (b.__class__ is int and b.bit_length() < 64)):
             return a, scalar(b, a.dtype)
-        if isinstance(b, core.Tensor) and b.dtype is a.dtype:
+        if isinstance(b, core.Tensor) and b.dtype is a.dtype and (is_float or not to_float):
             return a, b
     elif a.__class__ in (float, int) and isinstance(b, core.Tensor) and b.dtype.is_floating_point:
         return number_node(a, b.dtype), b
-    a, b = (factories.tensor(x, device="cpu") if isinstance(x, np.ndarray) else x for x in (a, b))
+    a = factories.tensor(a, device="cpu") if isinstance(a, np.ndarray) else a
+    b = factories.tensor(b, device="cpu") if isinstance(b, np.ndarray) else b
     dtype = result_type(a, b)
     if to_float and not dtype.is_inexact:
         dtype = metadata.get_default_dtype()

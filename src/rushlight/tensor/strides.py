@@ -53,6 +53,8 @@ def preserved(shape: Shape, strides: Strides) -> Strides:
 
 @functools.lru_cache(maxsize=4096)
 def elementwise(shape: Shape, operands: tuple[tuple[Shape, Strides], ...]) -> Strides:
+    if all(strides is None for _, strides in operands):
+        return None
     if all(own == shape for own, _ in operands):
         if all(is_contiguous(*each) for each in operands):
             return None

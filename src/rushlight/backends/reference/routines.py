@@ -11,7 +11,10 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from rushlight.backends.reference.interpreter import evaluate
+from rushlight.graph.elementwise import Elementwise
 from rushlight.graph.primitive import Primitive, TensorType
 from rushlight.graph.program import ITEM, Signature
 from rushlight.graph.sources import EXTENT, LITERAL
@@ -19,6 +22,9 @@ from rushlight.graph.value import Value
 
 #: Where the result has no dimensions, it may give a NumPy scalar.
 Routine = Callable[..., Any]
+
+#: These round exactly, so writing over an operand cannot change their bits.
+_ARITHMETIC = frozenset([np.add, np.subtract, np.multiply, np.divide, np.negative, np.sqrt])
 
 
 def routine_of(step: Signature) -> Routine:
@@ -34,7 +40,7 @@ def _is_coarse(op: Primitive) -> bool:
 def _basic(op: Primitive, attrs: Any) -> Routine:
     if op.reference is None or op.is_update:
         return partial(_evaluated, op, attrs)
-    return partial(op.reference, attrs)
+    return (isinstance(op, Elementwise) and op.function) or partial(op.reference, attrs)
 
 
 def _evaluated(op: Primitive, attrs: Any, *arrays: Any) -> Any:
@@ -47,16 +53,23 @@ class _Draft:
     def __init__(self) -> None:
         #: For each value, its array if it is a constant.
         self.constants: list[Any] = []
+        self.types: list[TensorType] = []
         self.steps: list[tuple[int, Routine, list[int]]] = []
 
     def value(self, of: TensorType, constant: Any = None) -> _Drafted:
         self.constants.append(constant)
+        self.types.append(of)
         return _Drafted(self, len(self.constants) - 1, of)
 
     def call(self, routine: Routine, operands: Sequence[_Drafted], of: TensorType) -> _Drafted:
         result = self.value(of)
         self.steps.append((result.number, routine, [each.number for each in operands]))
         return result
+
+    def temporaries(self) -> set[int]:
+        """The values that only arithmetic makes and reads, so that nothing else is on their memory."""
+        made = {result for result, routine, _ in self.steps if routine in _ARITHMETIC}
+        return made.difference(*(x for _, routine, x in self.steps if routine not in _ARITHMETIC))
 
 
 class _Drafted(Value):
@@ -91,11 +104,14 @@ class _Unfolded:
         last_reader = {each: result for result, _, operands in draft.steps for each in operands}
         last_reader |= dict.fromkeys(outputs, -1)
         places, vacant = list(range(len(draft.constants))), []
-        self._steps = []
+        self._steps, temporaries = [], draft.temporaries()
         for result, routine, operands in draft.steps:
-            vacant += [places[each] for each in set(operands) if last_reader[each] == result]
+            dying = [each for each in dict.fromkeys(operands) if last_reader[each] == result]
+            spent = [x for x in dying if x in temporaries and draft.types[x] == draft.types[result]]
+            taken = [places[each] for each in (*operands, *spent[:1])]  # the last one as `out`
+            vacant += [places[each] for each in dying]
             places[result] = vacant.pop() if vacant else result
-            self._steps.append((places[result], routine, _picker([places[x] for x in operands])))
+            self._steps.append((places[result], routine, _picker(taken)))
         self._results = itemgetter(*(places[each] for each in outputs))
         self._is_lone_item = len(step.items) == 1
 

@@ -78,7 +78,7 @@ def _stacked(batch: Sequence[Any]) -> Tensor:
         is_alike = isinstance(each, Tensor) and each._shape == shape and each.dtype is dtype
         if not (is_alike and is_plain(each) and (may_flush or _is_at_hand(each))):
             return assembling.stack(batch)
-    arrays = [dispatch.peek(each) if each._view else each._storage.peek() for each in batch]
+    arrays = list(map(dispatch.peek, batch))
     return exchange.adopted(np.array(arrays, order="C"))
 
 

@@ -7,12 +7,15 @@ and a value that a dataset reads would cut it in two.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from rushlight.engine.flush import flush
 from rushlight.engine.node import Recording, local
 from rushlight.engine.tiny import TINY_WORK
 from rushlight.errors import CaptureError, user_line
+
+_work_of = attrgetter("signature.work")
 
 
 class Loading(Recording):
@@ -55,7 +58,7 @@ def gathered(samples: Iterable[Any]) -> list[Any]:
         result.append(each)
         # Ops that may be compiled run now. Samples take few paths through a transform, so their
         # graphs repeat; those of whole batches would not, and each would be compiled anew.
-        if (new := recording.nodes[seen:]) and any(x.signature.work > TINY_WORK for x in new):
+        if (new := recording.nodes[seen:]) and max(map(_work_of, new)) > TINY_WORK:
             flush(recording)
         seen = len(recording.nodes)
     return result

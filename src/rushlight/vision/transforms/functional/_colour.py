@@ -29,9 +29,11 @@ def normalize(tensor: Tensor, mean: Statistic, std: Statistic, inplace: bool = F
         raise TypeError(f"normalize: needs floats, not {tensor.dtype}; use ConvertImageDtype first")
     if len(shape := tensor._shape) < 3:
         raise ValueError(f"normalize: needs shape (..., channels, height, width), not {shape}")
-    centre, width = _statistic("mean", mean, tensor), _statistic("std", std, tensor)
-    if isinstance(width, np.ndarray) and np.count_nonzero(width) < width.size:
-        raise ValueError(f"normalize: std {std} has a zero in {tensor.dtype}")
+    if isinstance(mean, (tuple, list)) and isinstance(std, (tuple, list)):
+        numbers = tuple(map(float, mean)), tuple(map(float, std))
+        centre, width = _listed_statistics(*numbers, shape, tensor.dtype)
+    else:
+        centre, width = _statistics(mean, std, shape, tensor.dtype)
     if isinstance(centre, Tensor) or isinstance(width, Tensor):
         centre, width = (rl.as_tensor(each, device=tensor.device) for each in (centre, width))
         result = (tensor - centre) / width
@@ -40,32 +42,43 @@ def normalize(tensor: Tensor, mean: Statistic, std: Statistic, inplace: bool = F
     return dispatch.assign("normalize", tensor, result) if inplace else result
 
 
-def _statistic(what: str, given: Any, image: Tensor) -> Pixels:
+def _statistics(mean: Any, std: Any, shape: Shape, dtype: dtypes.dtype) -> tuple[Pixels, Pixels]:
+    centre, width = _statistic("mean", mean, shape, dtype), _statistic("std", std, shape, dtype)
+    if isinstance(width, np.ndarray) and np.count_nonzero(width) < width.size:
+        raise ValueError(f"normalize: std {std} has a zero in {dtype}")
+    return centre, width
+
+
+_listed_statistics = functools.lru_cache(maxsize=64)(_statistics)
+
+
+def _statistic(what: str, given: Any, shape: Shape, dtype: dtypes.dtype) -> Pixels:
     """In the image's type, and in a shape that broadcasts over it."""
     if isinstance(given, tuple | list):
-        values = np.array([float(each) for each in given], image.dtype.numpy)
+        values = np.array([float(each) for each in given], dtype.numpy)
     elif isinstance(given, Tensor) and not _pixels.is_at_hand(given):
-        values = _pixels.cast(given, image.dtype)
+        values = _pixels.cast(given, dtype)
     else:
         held = dispatch.peek(given) if isinstance(given, Tensor) else given
-        values = np.array(held, image.dtype.numpy)
+        values = np.array(held, dtype.numpy)
     values = values.reshape(-1, 1, 1) if values.ndim == 1 else values
-    if not _fits(tuple(values.shape), image._shape):
+    if not _fits(tuple(values.shape), shape):
         raise RuntimeError(
             f"normalize: a {what} of shape {tuple(values.shape)} does not fit an image of shape "
-            f"{image._shape}; give one number for each channel"
+            f"{shape}; give one number for each channel"
         )
     return values
 
 
-@functools.lru_cache(maxsize=64)
 def _fits(part: Shape, whole: Shape) -> bool:
     pairs = zip(reversed(part), reversed(whole), strict=False)
     return len(part) <= len(whole) and all(size in (1, full) for size, full in pairs)
 
 
 def _standardised(pixels: Pixels, mean: Array, std: Array) -> Pixels:
-    return (pixels - _pixels.beside(pixels, mean)) / _pixels.beside(pixels, std)
+    if isinstance(pixels, Tensor):
+        mean, std = _pixels.beside(pixels, mean), _pixels.beside(pixels, std)
+    return (pixels - mean) / std
 
 
 def _is_grey(name: str, img: Tensor) -> bool:
