@@ -1,13 +1,14 @@
 """Rushlight: PyTorch's API, with whole training steps compiled to machine code at run time."""
 
+from rushlight import _lazy
+
 # The class comes first: the modules that define its ops are imported from within its own.
-from rushlight.tensor.core import Tensor as Tensor  # isort: skip
+_lazy.import_quickly(__name__, "tensor.core", "nn", "optim", "io", "capture", "expression")
 
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from rushlight import (
     _absent,
-    _lazy,
     amp as amp,
     autograd as autograd,
     backends as backends,
@@ -97,6 +98,7 @@ from rushlight.tensor.api.linalg import *
 from rushlight.tensor.api.reductions import *
 from rushlight.tensor.api.shapes import *
 from rushlight.tensor.api.sparse import *
+from rushlight.tensor.core import Tensor as Tensor
 from rushlight.tensor.limits import finfo as finfo, iinfo as iinfo
 from rushlight.tensor.metadata import (
     Size as Size,

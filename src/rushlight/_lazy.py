@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 from collections.abc import Callable
 from types import ModuleType
 
 NOT_BUILT = "it is not built yet in Rushlight"
+
+
+def import_quickly(package: str, *names: str) -> None:
+    """Import submodules without the garbage collector, which would add a sixth to the time."""
+    pauses = gc.isenabled() and not gc.get_freeze_count()
+    if pauses:
+        gc.disable()
+    try:
+        for name in names:
+            importlib.import_module(f"{package}.{name}")
+    finally:
+        if pauses:
+            gc.freeze()  # with the next line, this makes all objects old without visiting them
+            gc.unfreeze()
+            gc.enable()
 
 
 def submodules(package: str, *names: str) -> Callable[[str], ModuleType]:
@@ -31,7 +47,7 @@ def explain_missing(*modules: ModuleType) -> None:
         explain_missing(
             *(
                 each
-                for name, each in names.items()
+                for name, each in (names.items() if "__path__" in names else ())
                 if isinstance(each, ModuleType) and each.__name__ == f"{module.__name__}.{name}"
                 if not name.startswith("_")
             )

@@ -67,7 +67,7 @@ class _Draft:
         return result
 
     def temporaries(self) -> set[int]:
-        """The values that only arithmetic makes and reads, so that nothing else is on their memory."""
+        """The values that only arithmetic makes and reads, so that no view of them exists."""
         made = {result for result, routine, _ in self.steps if routine in _ARITHMETIC}
         return made.difference(*(x for _, routine, x in self.steps if routine not in _ARITHMETIC))
 
