@@ -91,17 +91,24 @@ def loop(layer, leaves, _):
 
 
 @pytest.mark.parametrize(
-    ("network", "width", "expected"),
-    [(tree, 48, True), (tree, 128, True), (tree, 512, False), (loop, 48, True), (loop, 128, False)],
+    ("network", "leaves", "width", "expected"),
+    [
+        (tree, 6, 48, True),
+        (tree, 30, 128, True),
+        (tree, 30, 512, False),
+        (loop, 12, 48, True),
+        (loop, 12, 128, False),
+        (loop, 60, 48, False),
+    ],
 )
 def test_a_graph_that_is_unlikely_to_repeat_is_interpreted_at_larger_sizes(
-    network, width, expected
+    network, leaves, width, expected
 ):
     layer, shapes = nn.Linear(2 * width, width), random.Random(0)
     layer.weight.data = rl.tensor(np.zeros((width, 2 * width), np.float32))
     for _ in range(3):
         with rl.settings.override(engine="interpreted"):
             rl.synchronize()
-            network(layer, 30, shapes).sum().backward()
+            network(layer, leaves, shapes).sum().backward()
             assert is_tiny(local.recording.nodes) == expected
             layer.zero_grad()

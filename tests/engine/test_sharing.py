@@ -131,3 +131,9 @@ def test_a_read_only_array_is_never_written():
     with pytest.raises(ValueError, match="read-only"):
         x += 1
     assert (x * 2).tolist() == [2, 2, 2]
+
+
+def test_a_captured_step_cannot_export_shared_memory():
+    shared = rl.from_numpy(np.ones(2))
+    with pytest.raises(rl.CaptureError):
+        rl.capture(lambda x: x * shared.numpy()[0])(rl.ones(2))

@@ -138,7 +138,8 @@ class Storage:
 
     def export(self, path: Sequence[Step], offsets: Sequence[int]) -> Array:
         """A NumPy array on this memory. It stays shared until the last such array has gone."""
-        if self.value is not None or self._export is not None:  # else no pending op reads it
+        # No pending op reads memory that is shared for good, but a trace must refuse any read.
+        if self.value is not None or self._export is not None or local.recording.trace:
             synchronize()
         with execute.lock:
             if self.value is not None:

@@ -16,11 +16,11 @@ from rushlight.graph.updates import UPDATES
 
 #: Any graph is interpreted if its average op touches at most so many elements.
 TINY_WORK = 1024
-#: A matrix that is read this often shows a loop or a recursion in Python. The data may well decide
-#: its course, so that a plan would serve once. These are then the limits: in any case, and if the
-#: reads are enough to tell that they follow no pattern.
-_MANY_READS, _REUSING_WORK = 8, 4 * TINY_WORK
-_TELLING_READS, _IRREGULAR_WORK = 16, 32 * TINY_WORK
+#: A matrix that is read so often shows a loop or a recursion in Python. If the data decides its
+#: course, a plan would serve only once.
+_MANY_READS = 8
+#: The limit then depends on how evenly the reads are spaced. A steady loop gets no allowance.
+_DOUBTFUL_WORK, _IRREGULAR_WORK = 4 * TINY_WORK, 32 * TINY_WORK
 
 _UPDATES = frozenset(UPDATES)
 _work_of, _operands_of = attrgetter("signature.work"), attrgetter("operands")
@@ -37,9 +37,7 @@ def is_tiny(nodes: Sequence[Node]) -> bool:
         return False
     # A large table's update says nothing of the rest, and takes little longer on NumPy.
     total = sum(work) - sum(x.signature.work for x in nodes if x.signature.op in _UPDATES)
-    if total <= _REUSING_WORK * len(work):
-        return True
-    return total <= _IRREGULAR_WORK * len(work) and _is_irregular(reads)
+    return total <= _allowance(reads) * len(work)
 
 
 def _reads_of_busiest_matrix(nodes: Sequence[Node]) -> list[int]:
@@ -51,8 +49,10 @@ def _reads_of_busiest_matrix(nodes: Sequence[Node]) -> list[int]:
     return list(compress(count(), map(is_, operands, repeat(busiest)))) if busy else []
 
 
-def _is_irregular(reads: Sequence[int]) -> bool:
-    """A loop's reads are evenly spaced, or come in twos or threes that are."""
+def _allowance(reads: Sequence[int]) -> int:
+    """A loop's reads are evenly spaced, or come in twos or threes that are. Few can tell little."""
     gaps = [b - a for a, b in pairwise(reads)]
-    repeats = max(sum(map(eq, gaps, gaps[period:])) for period in (1, 2, 3))
-    return len(reads) >= _TELLING_READS and 2 * repeats < len(gaps)
+    evenness = max(sum(map(eq, gaps, gaps[period:])) for period in (1, 2, 3)) / len(gaps)
+    if evenness < 0.5 and len(reads) >= 2 * _MANY_READS:
+        return _IRREGULAR_WORK
+    return 0 if evenness > 0.9 and len(reads) >= 8 * _MANY_READS else _DOUBTFUL_WORK

@@ -49,7 +49,8 @@ def _product(a: Array, b: Array) -> Any:
     """The order of the operands' axes in memory decides the rounding, so callers fix it."""
     if a.size == b.size and np.may_share_memory(a, b):
         b = b.copy("K")  # NumPy would spot a product with its own transpose, and round differently
-    if a.shape[-2] * a.shape[-1] * b.shape[-1] < _BLAS_THREADING * 32 and a.size < _BLAS_THREADING:
+    work = a.shape[-2] * a.shape[-1] * b.shape[-1]
+    if work < _BLAS_THREADING * 32 and max(a.size, b.size) < _BLAS_THREADING:
         return a @ b
     with one_blas_thread():
         return a @ b
