@@ -93,7 +93,7 @@ def loop(layer, leaves, _):
 @pytest.mark.parametrize(
     ("network", "leaves", "width", "expected"),
     [
-        (tree, 6, 48, True),
+        (tree, 8, 48, True),
         (tree, 30, 128, True),
         (tree, 30, 512, False),
         (loop, 12, 48, True),
