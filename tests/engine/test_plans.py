@@ -74,3 +74,11 @@ def test_ops_wait_until_a_value_is_read():
     assert y._storage.value.owner is local.recording
     assert y.tolist() == [2, 4]
     assert not local.recording.nodes
+
+
+def test_graphs_that_differ_only_in_where_operands_belong_are_told_apart():
+    parts = [rl.tensor([float(n)]) for n in range(5)]
+    rl.synchronize()
+    for cut in (2, 3):
+        first, second = rl.cat(parts[:cut]), rl.cat(parts[cut:])
+        assert (first.tolist(), second.tolist()) == ([*range(cut)], [*range(cut, 5)])

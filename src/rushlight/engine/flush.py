@@ -184,9 +184,8 @@ def _skip_updates(pending: Sequence[Node]) -> None:
 
 
 def _cut(graph: Graph, held: list[bool], host: Planner) -> _Cut:
-    outputs, views, viewed = graph.separate_views(held)
-    donated = [(n, None) for n in range(graph.inputs) if not held[n] and n not in viewed]
-    return _Cut(execute.prepare(graph.program(outputs, donated), host), outputs, views)
+    program, outputs, views = graph.cut(held)
+    return _Cut(execute.prepare(program, host), outputs, views)
 
 
 def _return_borrowed(recording: Recording, results: list[Node]) -> None:

@@ -8,7 +8,7 @@ whether that is a storage, the tape or another thread.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, count, groupby, islice, takewhile
 from operator import attrgetter, gt, itemgetter
 from sys import getrefcount
@@ -16,12 +16,16 @@ from typing import NamedTuple
 
 from rushlight.backends import memory, registry
 from rushlight.backends.references import IN_ONE_LIST
+from rushlight.caching import BoundedCache
 from rushlight.engine.node import Node
 from rushlight.graph import views
 from rushlight.graph.placement import HOST
-from rushlight.graph.program import Program, Signature, pruned
+from rushlight.graph.program import Program, Signature, needed, pruned
+
+_WIRED_NODES, _MOST_OUTLINES = 1 << 16, 8
 
 _operands_of, _signature_of = attrgetter("operands"), attrgetter("signature")
+_STRUCTURAL = attrgetter("op"), attrgetter("device"), attrgetter("types")
 
 
 class Key(NamedTuple):
@@ -42,11 +46,20 @@ def number(nodes: list[Node]) -> tuple[list[Node], Key]:
     return values, Key(tuple(map(_signature_of, values)), edges, len(values) - len(nodes))
 
 
-class Graph:
-    """What follows from a key alone."""
+class _Outline(NamedTuple):
+    """A program without its signatures, and what the flush commits after it."""
+
+    program: Program
+    steps: list[int]
+    operands: list[tuple[int, ...]]
+    outputs: list[int]
+    views: list[int]
+
+
+class _Wiring:
+    """What follows from a key whatever its shapes, which may be new at every flush."""
 
     def __init__(self, key: Key) -> None:
-        self.signatures, self.inputs = key.signatures, key.inputs
         pending = range(len(key.signatures) - key.inputs)
         numbers = dict(zip([*sorted(set(key.edges).difference(pending)), *pending], count()))
         edges = list(map(numbers.__getitem__, key.edges))
@@ -54,12 +67,28 @@ class Graph:
         self.operands = [tuple(islice(unread, len(each.types))) for each in key.signatures]
         # Besides its readers, a value is in the list that `number` gave, and if it is pending, in
         # its recording's list too.
-        self._accounted = [
+        self.accounted = [
             uses[n] + IN_ONE_LIST + (n >= key.inputs) for n in range(len(key.signatures))
         ]
+        self.outlines: BoundedCache[bytes, _Outline] = BoundedCache(_MOST_OUTLINES)
+
+
+_wirings: BoundedCache[Hashable, _Wiring] = BoundedCache(_WIRED_NODES)
+
+
+class Graph:
+    """What follows from a key alone."""
+
+    def __init__(self, key: Key) -> None:
+        self.signatures, self.inputs = key.signatures, key.inputs
+        ops, devices, types = (tuple(map(field, key.signatures)) for field in _STRUCTURAL)
+        skeleton = key.edges, ops, devices, tuple(map(len, types))
+        if (wiring := _wirings.get(skeleton)) is None:
+            _wirings.put(skeleton, wiring := _Wiring(key), len(ops))
+        self._wiring, self.operands = wiring, wiring.operands
 
     def held(self, values: list[Node]) -> list[bool]:
-        return list(map(gt, map(getrefcount, values), self._accounted))
+        return list(map(gt, map(getrefcount, values), self._wiring.accounted))
 
     def pending(self, held: Sequence[bool]) -> list[int]:
         """The held values that are yet to be computed."""
@@ -80,11 +109,30 @@ class Graph:
 
     def program(self, outputs: Sequence[int], donated: Iterable[tuple[int, int | None]]) -> Program:
         """The steps that some outputs need, with all guards."""
-        inputs = self.signatures[: self.inputs]
-        steps = tuple(zip(self.signatures, self.operands, strict=True))[self.inputs :]
-        return pruned(Program(inputs, steps, tuple(outputs), tuple(donated)))
+        return pruned(self._whole(outputs, donated))
 
-    def separate_views(self, held: Sequence[bool]) -> tuple[list[int], list[int], set[int]]:
+    def cut(self, held: Sequence[bool]) -> tuple[Program, list[int], list[int]]:
+        """The program for what is held, its outputs, and the views to take after it has run."""
+        if (outline := self._wiring.outlines.get(bytes(held))) is None:
+            self._wiring.outlines.put(bytes(held), outline := self._outline(held))
+        steps = zip(map(self.signatures.__getitem__, outline.steps), outline.operands, strict=True)
+        program = outline.program._replace(
+            inputs=self.signatures[: self.inputs], steps=tuple(steps)
+        )
+        return program, outline.outputs, outline.views
+
+    def _outline(self, held: Sequence[bool]) -> _Outline:
+        outputs, later, viewed = self._separate_views(held)
+        donated = [(n, None) for n in range(self.inputs) if not held[n] and n not in viewed]
+        program = pruned(whole := self._whole(outputs, donated))
+        steps, operands = sorted(needed(whole))[self.inputs :], [x for _, x in program.steps]
+        return _Outline(program._replace(inputs=(), steps=()), steps, operands, outputs, later)
+
+    def _whole(self, outputs: Sequence[int], donated: Iterable[tuple[int, int | None]]) -> Program:
+        steps = tuple(zip(self.signatures, self.operands, strict=True))[self.inputs :]
+        return Program(self.signatures[: self.inputs], steps, tuple(outputs), tuple(donated))
+
+    def _separate_views(self, held: Sequence[bool]) -> tuple[list[int], list[int], set[int]]:
         """Split what is held into outputs, and views to be taken of them afterwards without a copy.
 
         Also gives the inputs that those views look at. Only the CPU's memory is viewed so.

@@ -167,13 +167,19 @@ class Program(NamedTuple):
         return "\n".join([*lines, "return " + " ".join(f"v{each}" for each in self.outputs)])
 
 
-def pruned(program: Program) -> Program:
-    """Without the steps that no output and no effect needs."""
+def needed(program: Program) -> set[int]:
+    """The inputs, and the steps that an output or an effect needs."""
     first = len(program.inputs)
     live = {*range(first), *program.outputs}
     for n, (step, operands) in reversed(list(enumerate(program.steps, first))):
         if n in live or step.op.has_effect:
             live.update((n, *operands))
+    return live
+
+
+def pruned(program: Program) -> Program:
+    """Without the steps that nothing needs."""
+    first, live = len(program.inputs), needed(program)
     renumbered = dict(zip(sorted(live), count())).__getitem__
     steps = [
         (step, tuple(map(renumbered, operands)))
