@@ -24,6 +24,7 @@ def step(w):
         (lambda w: rl.randn(HUGE, HUGE), RuntimeError, "out of memory"),
         (lambda w: rl.arange(HUGE * HUGE)[5].item(), RuntimeError, "out of memory"),
         (lambda w: rl.ones(HUGE, HUGE).cpu().numpy(), RuntimeError, "out of memory"),
+        (lambda w: rl.ones(3).repeat(HUGE * HUGE).cpu().numpy(), RuntimeError, "out of memory"),
         (lambda w: w[rl.tensor([0, 2])], IndexError, "index 2 .* size 2"),
         (lambda w: w[(w * 10).long()], IndexError, "index 20 .* size 2"),
         (lambda w: w.data.__setitem__([0, -3], 0.0), IndexError, "index -3 .* size 2"),

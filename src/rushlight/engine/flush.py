@@ -60,7 +60,10 @@ def flush(recording: Recording) -> None:
         if recording.trace is not None:
             raise recording.trace.unreadable()
         recording.nbytes, recording.flushes = 0, recording.flushes + 1
-        results = _run(recording) if recording.nodes else []
+        try:
+            results = _run(recording) if recording.nodes else []
+        except MemoryError as error:  # NumPy's own, as for a reshape that no view can give
+            raise RuntimeError(f"out of memory: {error}") from None
         if recording.borrowed:
             _return_borrowed(recording, results)
 

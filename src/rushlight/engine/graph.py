@@ -97,7 +97,7 @@ class Graph:
 
     def beyond_memory(self) -> set[int]:
         """The pending values that could not be stored even one at a time, and their dependents."""
-        needs = [(each.device or HOST, each.footprint) for each in self.signatures]
+        needs = list(map(_need, self.signatures))
         too_large: set[tuple[str, int]] = set()
         for _, own in groupby(sorted(set(needs[self.inputs :]), reverse=True), itemgetter(0)):
             too_large.update(takewhile(lambda need: not _can_hold(*need), own))
@@ -162,6 +162,13 @@ class Graph:
                 return steps, None
             n = self.operands[n][0]
         return steps, n
+
+
+def _need(step: Signature) -> tuple[str, int]:
+    """Where a value is stored, and its bytes. On a GPU a view that is kept is copied."""
+    if step.device is None or step.device == HOST:
+        return HOST, step.footprint
+    return step.device, step.type.numel * step.dtype.itemsize
 
 
 def _can_hold(device: str, nbytes: int) -> bool:

@@ -65,6 +65,10 @@ def sum(
     axes = arguments.axes("sum", dim, input.ndim)
     if dtype is dtypes.bool:
         return sum(input.bool(), axes, keepdim).bool()
+    if axes and dtype is None and not input.dtype.is_inexact:
+        # As an op of its own, widening a large mask would force a flush and be stored.
+        wide = dispatch.read(input).cast(dtypes.int64)
+        return dropping(dispatch.apply(reductions.SUM, (wide,), axes), axes, keepdim)
     return _reduce(reductions.SUM, accumulable("sum", input, dtype), axes, keepdim)
 
 
