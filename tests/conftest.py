@@ -7,6 +7,9 @@ import rushlight as rl
 from rushlight.backends import registry
 from support import devices, quick
 
+#: `make stress` names this folder, which is the only way to have it collected.
+collect_ignore = ["stress"]
+
 _ON_DEVICE = pytest.param("device", marks=pytest.mark.device)
 _FORKING = "tests/utils/data/", "tests/multiprocessing/"
 
