@@ -49,5 +49,5 @@ def test_ten_thousand_shapes_take_bounded_memory_and_disk(tmp_path):
     megabytes = list(map(int, python("-c", source, RUSHLIGHT_CACHE_DIR=tmp_path).split()))
     assert megabytes[-1] - megabytes[100] < 400, megabytes[::500]
     assert megabytes[-1] - megabytes[SHAPES * 3 // 4] < 40, megabytes[::500]
-    print(megabytes[::500])
+    print("resident megabytes:", megabytes[::500])
     assert sum(each.stat().st_size for each in tmp_path.rglob("*")) < disk_cache.LIMIT_BYTES // 16

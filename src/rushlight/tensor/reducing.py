@@ -67,8 +67,8 @@ def sum(
         return sum(input.bool(), axes, keepdim).bool()
     if axes and dtype is None and not input.dtype.is_inexact:
         # As an op of its own, widening a large mask would force a flush and be stored.
-        wide = dispatch.read(input).cast(dtypes.int64)
-        return dropping(dispatch.apply(reductions.SUM, (wide,), axes), axes, keepdim)
+        total = reductions.SUM(dispatch.read(input).cast(dtypes.int64), attrs=axes)
+        return dropping(dispatch.finished(total), axes, keepdim)
     return _reduce(reductions.SUM, accumulable("sum", input, dtype), axes, keepdim)
 
 
