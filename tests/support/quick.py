@@ -15,7 +15,7 @@ BUILD_OPTIONS = "PYOPENCL_BUILD_OPTIONS"
 #: For each device, the kernels of the tests that ask for the optimiser, apart from the others'.
 OPTIMISED_KERNELS = defaultdict(lambda: BoundedCache(4096))
 #: Of each test's cases on the device, the share that is not long.
-_SHARE = 1 / 4
+_SHARE = 1 / 8
 
 
 def mark_most_of_each_sweep_as_long(items):
@@ -24,7 +24,7 @@ def mark_most_of_each_sweep_as_long(items):
         if hasattr(item, "callspec") and item.callspec.params.get("engine") == "device":
             sweeps[item.path, item.originalname].append(item)
     for cases in sweeps.values():
-        # Every fourth case in order might always have the same dtype, say.
+        # Every eighth case in order might always have the same dtype, say.
         cases.sort(key=lambda each: zlib.crc32(each.name.encode()))
         for each in cases[math.ceil(len(cases) * _SHARE) :]:
             each.add_marker("long")

@@ -16,7 +16,9 @@ SMALL = {
 }
 
 
-@pytest.mark.parametrize("job", SMALL)
+@pytest.mark.parametrize(
+    "job", [pytest.param(x, marks=[pytest.mark.long] if x == "resnet" else []) for x in SMALL]
+)
 def test_gradients_timing_and_export(job, tmp_path):
     rows = "".join(f"u{n % 3},i{n % 4},{n % 7 / 2}\n" for n in range(40))
     (data := tmp_path / "a.csv").write_text(f"user,item,rating\n{rows}")

@@ -74,10 +74,13 @@ RUN = (
     ("flags", "environment"),
     [("--capture", {}), ("--num-workers 2 --accumulate 2", {"NO_GC": "1"})],
 )
-def test_twenty_kills_leave_the_same_bits(command, flags, environment):
-    flags, chance = f"{RUN} --num-passes 30 {flags}", random.Random(0)
+@pytest.mark.parametrize(
+    ("kills", "passes"), [(6, 12), pytest.param(20, 30, marks=pytest.mark.long)]
+)
+def test_many_kills_leave_the_same_bits(command, flags, environment, kills, passes):
+    flags, chance = f"{RUN} --num-passes {passes} {flags}", random.Random(0)
     command(f"train {flags} --save-dir unbroken --statistics-period 0")
-    for kill in range(20):
+    for kill in range(kills):
         moments = [("any", chance.uniform(0, 0.05)), ("saving", chance.randint(1, 12))]
         periods = (chance.randint(1, 9) for _ in range(3))
         habits = "--log-period {} --statistics-period {} --saving-period {}".format(*periods)
