@@ -183,6 +183,12 @@ def test_integer_product(check):
     check(lambda fw, a, b: a @ b, rng.integers(-99, 99, (7, 19)), rng.integers(-99, 99, (19, 21)))
 
 
+def test_a_product_of_bytes_whose_tile_is_wider_than_half_a_block(check):
+    rng = np.random.default_rng(2)
+    a, b = (rng.integers(-2, 3, shape, np.int8) for shape in [(7, 19), (19, 300)])
+    check(lambda fw, a, b: a @ b, a, b)
+
+
 def test_empty_product_on_dirty_memory(check):
     check(lambda fw, a, b: a @ b, (2, 0), (0, 3))
 

@@ -144,7 +144,7 @@ def _block(target: Target, tile: tiles.Tile, shape: Shape, *, staged: bool) -> t
     panels, strips = ceil_div(columns, tile.width), ceil_div(rows, tile.rows)
     # With few terms, what matters is that the block and its epilogue's operands stay in cache.
     shrunk = 1 if depth > tiles.DEPTH_BLOCK else 2
-    across = ceil_div(panels, tiles.MOST_COLUMNS // shrunk // tile.width)
+    across = ceil_div(panels, max(tiles.MOST_COLUMNS // shrunk // tile.width, 1))
     room = tiles.MOST_BLOCK_ELEMENTS // shrunk**2
     fitting = room // (ceil_div(panels, across) * tile.width)
     down = ceil_div(strips, least(fitting, tallest) // tile.rows)
