@@ -51,6 +51,15 @@ def test_every_way_to_change_a_weight_is_noticed(layer, engine_of_change):
     assert_right(layer)
 
 
+def test_filters_that_were_flushed_to_zero_are_not_kept_for_other_settings():
+    x = rl.full((1, 16, 18, 18), 1e30)
+    weight = rl.tensor(np.full((16, 16, 3, 3), 1e-39, np.float32))
+    for flushes, expected in [(True, 0), (True, 0), (False, 144e-9), (False, 144e-9), (True, 0)]:
+        with rl.settings.override(engine="compiled", flush_denormals=flushes):
+            found = rl.nn.functional.conv2d(x, weight).amax().item()
+        assert found == pytest.approx(expected, rel=1e-4, abs=0)
+
+
 def test_it_is_bounded(layer, monkeypatch):
     monkeypatch.setattr(constants, "LIMIT_BYTES", 0)
     before = Constant.bytes_in_use

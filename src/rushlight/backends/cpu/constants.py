@@ -12,6 +12,7 @@ from typing import ClassVar
 
 from rushlight.backends import memory
 from rushlight.backends.memory import Block
+from rushlight.settings import settings
 
 LIMIT_BYTES = 256 << 20
 _MOST_PER_BLOCK = 16
@@ -35,6 +36,7 @@ class Constant:
 
 def lookup(source: Block, recipe: Hashable, nbytes: int) -> Constant | None:
     """Lasting memory for what `recipe` makes of a block, if it has been asked for before."""
+    recipe = recipe, settings.flush_denormals  # transforming filters is arithmetic
     if source.derived is None or (
         recipe not in source.derived and len(source.derived) >= _MOST_PER_BLOCK
     ):
