@@ -1,6 +1,8 @@
 """A schedule from disk is the one that compiling would give, or is not used."""
 
 import dataclasses
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,7 @@ from rushlight.backends.cpu import archive, backend
 from rushlight.backends.cpu.target import host
 from rushlight.compiler import schedule
 from rushlight.engine import execute
-from rushlight.graph import elementwise
+from rushlight.graph import elementwise, primitive
 
 
 @pytest.fixture
@@ -65,6 +67,16 @@ def test_sources_that_changed_after_the_import_turn_it_off(run, monkeypatch):
     monkeypatch.setattr(caching, "IMPORTED_AT", 0)
     monkeypatch.setattr(archive, "_fingerprint", archive._fingerprint.__wrapped__)
     assert run(step, 7) == (bits, count)
+
+
+def test_every_decomposition_is_in_the_digest_of_the_sources():
+    root = Path(rl.__file__).parent
+    digested = {path for pattern in archive._SOURCES for path in root.glob(pattern)}
+    rules = [op.decomposition for op in primitive._by_name.values() if op.decomposition]
+    modules = {getattr(rule, "func", rule).__module__ for rule in rules}
+    own = {Path(sys.modules[name].__file__) for name in modules if name.startswith("rushlight.")}
+    assert len(own) > 5
+    assert own - digested == set()
 
 
 def test_the_body_of_a_scan_is_never_taken_for_another(run):

@@ -31,7 +31,10 @@ from rushlight.graph.primitive import Primitive
 from rushlight.settings import settings
 
 #: All the code that has a say in a schedule or a kernel.
-_SOURCES = "dtypes.py", "ir/*.py", "graph/**/*.py", "compiler/**/*.py", "backends/cpu/*.py"
+_SOURCES = (
+    *("dtypes.py", "ir/*.py", "graph/**/*.py", "compiler/**/*.py", "backends/cpu/*.py"),
+    "tensor/distributions.py",  # it defines a primitive
+)
 _PLAIN = type(None), bool, int, float, complex, str, slice, range, enum.Enum, dtypes.dtype
 
 
