@@ -22,6 +22,11 @@ def test_values_and_gradients(engine, expression):
     check(expression, x=floats(3, 4), v=floats(4), n=np.array([2, 0, 3]))
 
 
+def test_padding_tells_the_zeros_apart(engine):
+    check("[F.pad(x, (1, 2), value=zero).signbit() for zero in (0.0, -0.0)]", x=floats(3, 4))
+    check("F.pad(x, (1, -1), value=-0.0)", x=floats(3, 4))
+
+
 @pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
 def test_padding_follows_the_memory_format(mode):
     expression = f"F.pad(x.contiguous(memory_format=T.channels_last), (1, 2, 0, 1), {mode!r})"

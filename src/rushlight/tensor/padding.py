@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from rushlight import dtypes
 from rushlight.engine.node import as_element
 from rushlight.graph.joining import PAD, Padding
 from rushlight.graph.primitive import Sizes
@@ -65,8 +67,15 @@ def padded(input: Tensor, before: Sequence[int], after: Sequence[int], fill: Num
     if not any(before) and not any(after):
         return input
     arguments.new_shape("pad", [sum(n) for n in zip(before, input._shape, after, strict=True)])
-    attrs = Padding(Sizes(before), Sizes(after), as_element(fill, input.dtype))
-    return dispatch.apply(PAD, (input,), attrs)
+    fill = as_element(fill, input.dtype)
+    if _has_negative_zero(fill):  # in the keys of caches, it would be taken for the other zero
+        is_inside = padded(input.new_ones(input._shape, dtype=dtypes.bool), before, after, False)
+        return padded(input, before, after, 0).where(is_inside, fill)
+    return dispatch.apply(PAD, (input,), Padding(Sizes(before), Sizes(after), fill))
+
+
+def _has_negative_zero(number: Number) -> bool:
+    return any(part == 0 and math.copysign(1, part) < 0 for part in (number.real, number.imag))
 
 
 def _widths(input: Tensor, pad: Sequence[int]) -> dict[int, tuple[int, int]]:
