@@ -118,11 +118,8 @@ class _Captured:
                 error = self._complaint(change, variant.calls + 1)
                 abandon(list(escaped.values()), error)
                 raise error
-        variant.replay, variant.calls, variant.confirmed = (
-            Replay(new),
-            variant.calls + 1,
-            is_settled,
-        )
+        variant.replay, variant.confirmed = Replay(new), is_settled
+        variant.calls += 1
         return variant.replay.run_as_recorded(arguments, escaped)
 
     def _complaint(self, change: str | None, call: int) -> CaptureError:

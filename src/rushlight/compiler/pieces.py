@@ -7,12 +7,12 @@ a program is cut decides what is stored, and never how it is computed.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from rushlight.compiler.symbols import round_up
 from rushlight.graph.communication import START
 from rushlight.graph.program import ITEM, Program, Signature
-from rushlight.graph.shapes import ceil_div
 
 #: A shorter program is compiled whole, since a cut prevents some fusion.
 LONG = 1024
@@ -36,54 +36,72 @@ class Piece(NamedTuple):
 
 def cut(program: Program) -> list[Piece]:
     """The pieces in order, or none if the program is better left whole."""
+    homes = _homes(program) if _may_be_cut(program) else {}
+    if not homes:
+        return []
     first, outputs = len(program.inputs), set(program.outputs)
-    if len(program.steps) < LONG or len(outputs) < len(program.outputs):
-        return []
-    steps = dict(enumerate(program.steps, first))
-    # An all-reduce is moved up to its gradients, which needs the whole program in view.
-    if not outputs <= steps.keys() or any(step.op is START for step, _ in program.steps):
-        return []
-    # A view costs nothing, so each piece takes its own. An item stays with the step that gives it.
+    members: list[set[int]] = [set() for _ in range(max(homes.values()) + 1)]
+    for n, (step, _) in enumerate(program.steps, first):
+        if n in outputs or not step.op.is_view:  # a view costs nothing, so each piece takes its own
+            members[homes[n]].add(n)
+    taken = [_with_views(own, program) for own in members]
+    last_takers = {n: at for at, inputs in enumerate(taken) for n in inputs}
+
+    # What may be overwritten by its last taker, each with the only value that may replace it.
+    heirs = {n: at if at is None else program.outputs[at] for n, at in program.donated}
+    heirs |= {n: None for n in last_takers if n >= first and n not in outputs}
+    pieces = []
+    for at, (own, inputs) in enumerate(zip(members, taken, strict=True)):
+        made = sorted(own)
+        given = [n for n in made if homes[n] == at and (n in outputs or n in last_takers)]
+        dying = {n: heirs[n] for n in inputs if last_takers[n] == at and n in heirs}
+        pieces.append(_piece(program, inputs, made, given, dying))
+    return pieces
+
+
+def _may_be_cut(program: Program) -> bool:
+    outputs, first = program.outputs, len(program.inputs)
+    return (
+        len(program.steps) >= LONG
+        and len({n for n in outputs if n >= first}) == len(outputs)
+        # An all-reduce is moved up to its gradients, which needs the whole program in view.
+        and not any(step.op is START for step, _ in program.steps)
+    )
+
+
+def _homes(program: Program) -> dict[int, int]:
+    """For each step's value, the number of its piece. Empty if nothing repeats."""
+    steps = dict(enumerate(program.steps, len(program.inputs)))
     leaders = [n for n, (step, _) in steps.items() if not step.op.is_view and step.op is not ITEM]
     names = [steps[n][0].op.name for n in leaders]
     letters = {name: chr(number) for number, name in enumerate(sorted(set(names)))}
     bounds = sorted({0, *_repeats("".join(map(letters.__getitem__, names))), len(leaders)})
     if len(bounds) <= 2:
-        return []
-
+        return {}
     homes = {
         n: at for at, ends in enumerate(itertools.pairwise(bounds)) for n in leaders[slice(*ends)]
     }
-    members: list[set[int]] = [set() for _ in bounds[1:]]
-    for n, (step, operands) in steps.items():
-        if n not in homes:
+    for n, (_, operands) in steps.items():
+        if n not in homes:  # a view or an item stays with what it is taken from
             homes[n] = max([homes.get(each, 0) for each in operands], default=0)
-        if n in outputs or not step.op.is_view:
-            members[homes[n]].add(n)
-    taken = [_with_views(own, program) for own in members]
-    last_takers = {n: at for at, inputs in enumerate(taken) for n in inputs}
+    return homes
 
-    heirs = {n: at if at is None else program.outputs[at] for n, at in program.donated}
-    pieces = []
-    for at, (own, inputs) in enumerate(zip(members, taken, strict=True)):
-        made = sorted(own)
-        given = [n for n in made if homes[n] == at and (n in outputs or n in last_takers)]
-        local = {n: number for number, n in enumerate([*inputs, *made])}
-        places: dict[int | None, int | None] = {None: None}
-        places |= {n: place for place, n in enumerate(given)}
-        donated = [
-            (local[n], places[heirs.get(n)])
-            for n in inputs
-            if last_takers[n] == at
-            and (n in heirs if n < first else n not in outputs)
-            and heirs.get(n) in places
-        ]
-        body = [
-            (step, tuple(map(local.__getitem__, of))) for step, of in map(steps.__getitem__, made)
-        ]
-        results = tuple(map(local.__getitem__, given))
-        pieces.append(Piece(inputs, given, tuple(body), results, tuple(donated)))
-    return pieces
+
+def _piece(
+    program: Program,
+    inputs: list[int],
+    made: list[int],
+    outputs: list[int],
+    heirs: Mapping[int, int | None],
+) -> Piece:
+    """Number some values afresh. An input whose heir is made elsewhere is not donated."""
+    local = {n: number for number, n in enumerate([*inputs, *made])}
+    own = [program.steps[n - len(program.inputs)] for n in made]
+    steps = tuple((step, tuple(local[n] for n in operands)) for step, operands in own)
+    places: dict[int | None, int | None] = {None: None}
+    places |= {n: place for place, n in enumerate(outputs)}
+    donated = tuple((local[n], places[heir]) for n, heir in heirs.items() if heir in places)
+    return Piece(inputs, outputs, steps, tuple(local[n] for n in outputs), donated)
 
 
 def _with_views(members: set[int], program: Program) -> list[int]:
@@ -120,7 +138,7 @@ def _periods(text: str, at: int) -> Iterator[int]:
 def _run(text: str, at: int, period: int) -> range | None:
     # A flush may start anywhere in a loop's body. The least rotation is the same for all.
     start = min(range(at, at + period), key=lambda each: text[each : each + period])
-    length = ceil_div(_SHORTEST, period) * period
+    length = round_up(_SHORTEST, period)
     piece, stop = text[start : start + length], start
     while text.startswith(piece, stop):
         stop += length

@@ -12,6 +12,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+from rushlight.graph.shapes import ceil_div
+
 #: From the sizes that a graph names to the value of every symbol, or None if a guard fails.
 Binder = Callable[..., "list[int] | None"]
 
@@ -171,6 +173,11 @@ def least(a: int, b: int) -> int:
 def greatest(a: int, b: int) -> int:
     """`max` as a formula rather than a guard."""
     return a if a is b else _extreme("max", a, b)
+
+
+def round_up(size: int, unit: int) -> int:
+    """The least multiple of `unit` that is no less than `size`."""
+    return ceil_div(size, unit) * unit
 
 
 def _is(extent: object, number: int) -> bool:

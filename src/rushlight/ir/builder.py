@@ -162,7 +162,7 @@ class Expr:
 
     def load(self, lanes: int = 1, mask: Expr | None = None) -> Expr:
         """Read consecutive elements. Masked-off lanes are not touched, and read as zero."""
-        return self.k.emit("load", self._pointee.vector(lanes), self, *_masks(mask))
+        return self.k.emit("load", self.pointee.vector(lanes), self, *_masks(mask))
 
     def store(self, value: Operand, mask: Expr | None = None) -> None:
         self.k.effect("store", self, self._element(value), *_masks(mask))
@@ -170,7 +170,7 @@ class Expr:
     def gather(self, offsets: Expr, mask: Expr | None = None) -> Expr:
         """Read one element at each of a vector of offsets."""
         return self.k.emit(
-            "gather", self._pointee.vector(offsets.type.lanes), self, offsets, *_masks(mask)
+            "gather", self.pointee.vector(offsets.type.lanes), self, offsets, *_masks(mask)
         )
 
     def scatter(self, offsets: Expr, value: Expr, mask: Expr | None = None) -> None:
@@ -183,14 +183,14 @@ class Expr:
         (self + offset).store(value)
 
     def load_acquire(self) -> Expr:
-        return self.k.emit("load_acquire", self._pointee, self)
+        return self.k.emit("load_acquire", self.pointee, self)
 
     def store_release(self, value: Operand) -> None:
         self.k.effect("store_release", self, self._element(value))
 
     def fetch_add(self, value: Operand) -> Expr:
         """Add atomically, ordering memory both ways, and give the value before."""
-        return self.k.emit("fetch_add", self._pointee, self, self._element(value))
+        return self.k.emit("fetch_add", self.pointee, self, self._element(value))
 
     def prefetch(self) -> None:
         self.k.effect("prefetch", self)
@@ -200,14 +200,21 @@ class Expr:
         return self.k.emit("call", I64, self, *arguments)
 
     @property
-    def _pointee(self) -> Type:
+    def pointee(self) -> Type:
         assert self.type.pointee is not None, f"{self.type} is not a pointer"
         return self.type.pointee
 
     def _element(self, value: Operand) -> Expr:
-        element = value if isinstance(value, Expr) else self.k.constant(value, self._pointee)
-        assert element.type.scalar == self._pointee, f"cannot store {element.type} in {self.type}"
+        element = value if isinstance(value, Expr) else self.k.constant(value, self.pointee)
+        assert element.type.scalar == self.pointee, f"cannot store {element.type} in {self.type}"
         return element
+
+
+def fold_strands(strands: Sequence[Expr], combine: Callable[[Expr, Expr], Expr]) -> Expr:
+    """Combine a power of two of values in the order in which `Expr.fold` combines lanes."""
+    while half := len(strands) // 2:
+        strands = list(map(combine, strands[:half], strands[half:]))
+    return strands[0]
 
 
 def _masks(mask: Expr | None) -> tuple[Expr, ...]:

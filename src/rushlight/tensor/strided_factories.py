@@ -30,8 +30,7 @@ def empty_strided(
         result = factories.empty(shape, dtype=dtype, device=device)
         dispatch.restrided(result, strides.abridged(shape, steps))
     else:
-        extent = 1 + sum((count - 1) * step for count, step in zip(shape, steps, strict=True))
-        storage = factories.empty(extent, dtype=dtype, device=device)
+        storage = factories.empty(strides.span(shape, steps), dtype=dtype, device=device)
         result = storage.as_strided(shape, steps).detach()
     return result.requires_grad_(requires_grad)
 

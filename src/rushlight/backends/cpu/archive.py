@@ -64,13 +64,9 @@ class Archive:
         return None
 
     def keep(self, structure: Hashable, binder: Binder, template: Template) -> None:
-        disk, keys, file = (
-            DiskCache(settings.cache_dir),
-            self._variant_keys(structure),
-            io.BytesIO(),
-        )
-        if not keys:
+        if not (keys := self._variant_keys(structure)):
             return
+        disk, file = DiskCache(settings.cache_dir), io.BytesIO()
         try:
             _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(template)
         except (pickle.PicklingError, AttributeError):  # the second is for a local function

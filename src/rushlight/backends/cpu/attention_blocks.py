@@ -12,8 +12,8 @@ from typing import NamedTuple
 from rushlight.backends.cpu import lookahead, tiles
 from rushlight.backends.cpu.abi import SCRATCH_BYTES, Kernel
 from rushlight.backends.cpu.pack_kernel import Matrix, Pack
+from rushlight.compiler.symbols import round_up
 from rushlight.graph.attention import Attention
-from rushlight.graph.shapes import ceil_div
 from rushlight.ir.builder import Expr, Operand
 from rushlight.ir.positions import dot
 from rushlight.ir.types import I32, in_memory
@@ -84,9 +84,9 @@ class Blocks:
 
     def block(self, width: int, rows: int = _ROWS) -> Rows:
         """Rows of whole vectors in scratch memory."""
-        pitch = ceil_div(width, self.lanes) * self.lanes
+        pitch = round_up(width, self.lanes)
         start = self.k.scratch(self.element, self._used)
-        self._used += ceil_div(rows * pitch * self.tile.dtype.itemsize, 64) * 64 + 64
+        self._used += round_up(rows * pitch * self.tile.dtype.itemsize, 64) + 64
         assert self._used <= SCRATCH_BYTES
         return Rows(start, pitch, width)
 
@@ -158,7 +158,7 @@ class Blocks:
                 for v, total in enumerate(row):
                     finish(k.index(r), column + v * self.lanes, total)
 
-        whole = ceil_div(mixed.width, self.lanes) * self.lanes // width * width
+        whole = round_up(mixed.width, self.lanes) // width * width
         if whole:
             with k.loop(whole, step=width) as column:
                 panel(column, self.tile)

@@ -42,7 +42,8 @@ def rewrite(op: Primitive, x: Value, other: Value, *bias: Value) -> Any:
 
 
 def matmul(target: Target, out: Emitter, _: None, a: Ref, b: Ref) -> Ref:
-    shape, (a, b, *_axes) = product_shape(1, a, b), factors(out, 1, a, b)
+    shape = product_shape(1, a, b)
+    a, b, *_axes = factors(out, 1, a, b)
     result = products.contract(target, out, 1, _words(out, a, 3), _words(out, b, 2), paired=True)
     return out.reshape(result, shape)
 

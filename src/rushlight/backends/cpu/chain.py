@@ -11,8 +11,8 @@ from rushlight.backends import memory
 from rushlight.backends.cpu.plan import Arena, CompiledPlan, argument, inherit
 from rushlight.backends.memory import ALIGNMENT, Block
 from rushlight.compiler.pieces import Piece
+from rushlight.compiler.symbols import round_up
 from rushlight.graph.program import Program, Signature
-from rushlight.graph.shapes import ceil_div
 
 
 class Chain:
@@ -46,9 +46,11 @@ class Chain:
 
     def _slots(self, layouts: dict[int, Signature]) -> tuple[dict[int, int], int]:
         """Offsets for the homes that lie in the arena, beyond what any one plan uses."""
-        sizes = {n: _padded(of.footprint) for n, of in layouts.items() if n not in self._new}
+        sizes = {
+            n: round_up(of.footprint, ALIGNMENT) for n, of in layouts.items() if n not in self._new
+        }
         last_use = {n: at for at, (_, _, homes) in enumerate(self._links) for n in homes}
-        end = _padded(max(plan.arena_bytes for plan, _, _ in self._links))
+        end = round_up(max(plan.arena_bytes for plan, _, _ in self._links), ALIGNMENT)
         offsets: dict[int, int] = {}
         free: defaultdict[int, list[int]] = defaultdict(list)
         for at, (_, _, homes) in enumerate(self._links):
@@ -79,7 +81,3 @@ class Chain:
         for plan, taken, homes in self._links:
             plan.execute(list(map(given.get, taken)), map(words.__getitem__, homes))
         return [new.get(home) or inherit(inputs[home], of) for of, home in self._outputs]
-
-
-def _padded(nbytes: int) -> int:
-    return ceil_div(nbytes, ALIGNMENT) * ALIGNMENT

@@ -5,11 +5,11 @@ import math
 
 from rushlight import dtypes
 from rushlight.compiler.emitter import Emitter
-from rushlight.compiler.kernels import INNER_UNIT
+from rushlight.compiler.loop_order import INNER_UNIT
 from rushlight.compiler.reduce import partial_results
 from rushlight.compiler.refs import Ref
 from rushlight.compiler.strategy import Rule
-from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.symbols import greatest, least, round_up
 from rushlight.compiler.tasks import Assign, Form, Nest
 from rushlight.graph.indexing import SCATTERS
 from rushlight.graph.primitive import Primitive, Shape
@@ -34,7 +34,7 @@ def blocks(cores: int, parallel_from: int, nest: Nest, operations: int) -> Shape
     room = greatest(_CHUNK_WORK // operations, points // _MOST_CHUNKS)
     # Three chunks would take two threads as long as four. One stays one.
     count = ceil_div(points, room)
-    room = ceil_div(points, least(ceil_div(count, cores) * cores, (count - 1) * cores + 1))
+    room = ceil_div(points, least(round_up(count, cores), (count - 1) * cores + 1))
     if parallel_from and nest.form is Form.MAP:
         room = points if points < parallel_from else least(room, ceil_div(points, 2))
     box = list(nest.domain)
@@ -59,7 +59,7 @@ def blocks(cores: int, parallel_from: int, nest: Nest, operations: int) -> Shape
         else:
             limit = room
         even = ceil_div(size, ceil_div(size, greatest(limit, 1)))
-        box[axis] = least(ceil_div(even, unit) * unit, size)
+        box[axis] = least(round_up(even, unit), size)
         room = room // box[axis]
     return tuple(box)
 
@@ -80,10 +80,9 @@ def along(out: Emitter, op: Reduction, axis: int, source: Ref, dtype: dtypes.dty
     inner, wide = math.prod(source.shape[axis + 1 :]), op.accumulator(source.dtype)
     unit = 64 if inner == 1 else 16
     span = greatest(ceil_div(length, _MOST_PARTS), ceil_div(_LEAST_PART_ELEMENTS, outer * inner))
-    span = ceil_div(span, unit) * unit
-    if outer * ceil_div(inner, COLUMN_BLOCK) < _ENOUGH_PIECES and length > greatest(
-        span, _MOST_PARTS
-    ):
+    span = round_up(span, unit)
+    pieces = outer * ceil_div(inner, COLUMN_BLOCK)
+    if pieces < _ENOUGH_PIECES and length > greatest(span, _MOST_PARTS):
         source, axis = partial_results(out, op, axis, source, span, wide), 0
     return partial_results(out, op, axis, source, source.shape[axis], dtype or wide).drop(0)
 

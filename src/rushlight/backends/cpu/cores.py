@@ -16,7 +16,8 @@ def usable_cores() -> int:
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
-    return max(1, min(*limits, *quotas(Path("/sys/fs/cgroup"), _own_group()), limits[0]))
+    limits += quotas(Path("/sys/fs/cgroup"), _own_group())
+    return max(1, min(limits))
 
 
 def quotas(root: Path, group: Path) -> Iterator[int]:

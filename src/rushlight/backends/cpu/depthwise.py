@@ -6,7 +6,7 @@ from rushlight.backends.cpu.target import Target
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.reduce import reduce
 from rushlight.compiler.refs import Ref
-from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.symbols import greatest, least, round_up
 from rushlight.compiler.tasks import Launch
 from rushlight.graph.convolution import Geometry
 from rushlight.graph.primitive import Shape
@@ -24,17 +24,13 @@ def _walk(geometry: Geometry, x: Ref) -> Shape:
     return image, *between, *kernel, *(a * b for a, b in zip(plane, dilation, strict=True))
 
 
-def _rounded(size: int, unit: int) -> int:
-    return ceil_div(size, unit) * unit
-
-
 def correlate(target: Target, out: Emitter, geometry: Geometry, x: Ref, filters: Ref) -> Ref:
     domain = (x.shape[0], *geometry.output("conv2d", x.shape[1:3]), x.shape[3])
     if x.numel == 0:
         return out.allocate(x.dtype, domain)
     x, filters = out.with_adjacent_last(x), out.row_major(filters)
-    pitch = least(_rounded(domain[3], target.lanes(x.dtype.itemsize)), _MOST_CHANNELS)
-    width = least(_rounded(domain[2], PIXELS), _MOST_COLUMNS)
+    pitch = least(round_up(domain[3], target.lanes(x.dtype.itemsize)), _MOST_CHANNELS)
+    width = least(round_up(domain[2], PIXELS), _MOST_COLUMNS)
     blocks = (1, greatest(_BLOCK_ELEMENTS // (width * pitch), 1), width, pitch)
     extents = (*domain, *blocks, *_walk(geometry, x), width * pitch, pitch)
     producer = Launch(Depthwise(x.dtype), (x, filters), extents, chunks=0)
@@ -46,7 +42,7 @@ def filter_gradient(target: Target, out: Emitter, geometry: Geometry, x: Ref, g:
     if g.numel == 0:
         return out.fill(out.allocate(x.dtype, (*geometry.kernel, channels)), 0)
     x, g = out.with_adjacent_last(x), out.with_adjacent_last(g)
-    pitch = _rounded(channels, target.lanes(x.dtype.itemsize))
+    pitch = round_up(channels, target.lanes(x.dtype.itemsize))
     span = greatest(ceil_div(lines, _MOST_PARTS), ceil_div(_LEAST_PART_ELEMENTS, width * channels))
     parts = out.allocate(x.dtype, (ceil_div(lines, span), *geometry.kernel, pitch))
     extents = (images, height, width, channels, span, pitch, *_walk(geometry, x), *g.strides[:3])

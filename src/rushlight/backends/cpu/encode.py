@@ -114,9 +114,8 @@ class Template:
             elif isinstance(task, HostStep):
                 first = self._arguments(task.sources + task.targets, ())
                 self.host_steps.append((task, first))
-                if task.op is GUARD and is_one(
-                    task.sources[0].numel
-                ):  # only a failure needs Python
+                # A guard needs Python only if it fails.
+                if task.op is GUARD and is_one(task.sources[0].numel):
                     self._instruction(Op.CHECK, first, first + len(task.sources))
                 self._instruction(Op.RETURN, len(self.host_steps) - 1)
             elif isinstance(task, Repeat) and task.forks:

@@ -20,10 +20,10 @@ from rushlight.compiler.tasks import Form
 from rushlight.graph.elementwise import Elementwise
 from rushlight.graph.indexing import GATHER, SCATTER, SCATTERS
 from rushlight.graph.reductions import Reduction
-from rushlight.ir.builder import Expr, Variable
+from rushlight.ir.builder import Expr, Variable, fold_strands
 from rushlight.ir.function import Function
 from rushlight.ir.positions import divide, dot
-from rushlight.ir.types import I64, Type, in_memory, in_registers
+from rushlight.ir.types import I64, in_memory, in_registers
 
 #: So many values are summed in their own precision before the sum moves to the wider accumulator.
 _RUN = 16
@@ -144,12 +144,10 @@ class _Generator:
             k.loop(right, start=left, step=PATCH_COLUMNS) as column,
             k.loop(bottom, start=top, step=PATCH_ROWS) as first,
         ):
-            last, end = (
-                (first + PATCH_ROWS).at_most(bottom),
-                (column + PATCH_COLUMNS).at_most(right),
-            )
+            last = (first + PATCH_ROWS).at_most(bottom)
+            end = (column + PATCH_COLUMNS).at_most(right)
             for number, access in enumerate(across):
-                patch = k.scratch(_pointee(access.base), 4 * PATCH_ROWS * PATCH_COLUMNS * number)
+                patch = k.scratch(access.base.pointee, 4 * PATCH_ROWS * PATCH_COLUMNS * number)
                 access.transpose(outer, (first, last), (column, end), patch, self.lanes)
             with k.loop(last, start=first) as row:
                 self._line([*outer, row], column, end)
@@ -206,23 +204,21 @@ class _Generator:
             for number, ((_, op), run) in enumerate(zip(self.reductions, runs, strict=True)):
                 total = so_far(number, at, points.width)
                 combined = op.combine(total, run.value.to(total.type.scalar))
-                (totals[number] + at).store(combined.to(_pointee(totals[number])))
+                (totals[number] + at).store(combined.to(totals[number].pointee))
 
         def finish(outer: list[Expr], at: Expr) -> None:
             for number, (each, op) in enumerate(self.reductions):
                 parts = [so_far(number, at + width * strand, lanes) for strand in range(strands)]
-                while half := len(parts) // 2:
-                    parts = list(map(op.combine, parts[:half], parts[half:]))
-                result = self._special(each)
+                total, result = fold_strands(parts, op.combine), self._special(each)
                 offset = result.offset([*outer, divide(top, self.blocks[-2])], at)
-                result.write(offset, parts[0], lanes, k.first_lanes(right - at, lanes))
+                result.write(offset, total, lanes, k.first_lanes(right - at, lanes))
 
         with self._loops(self.box[:-2]) as outer:
             with k.loop(strands) as strand, k.loop(right, start=left, step=lanes) as at:
                 for total, initial in zip(
                     totals, self._accumulators(lanes, wide=True), strict=True
                 ):
-                    (total + (at + strand * width)).store(initial.value.to(_pointee(total)))
+                    (total + (at + strand * width)).store(initial.value.to(total.pointee))
             with k.loop(bottom, start=top, step=_RUN * strands) as first, k.loop(strands) as strand:
                 self._sweep(left, right, lambda points: add_run(outer, first, strand, points))
             with k.loop(right, start=left, step=lanes) as at:
@@ -334,8 +330,3 @@ class _Generator:
                 table = self._special(statement)
                 offset = table.offset(ahead, start) + self._displacement(number, later)
                 (table.base + offset).prefetch()
-
-
-def _pointee(pointer: Expr) -> Type:
-    assert pointer.type.pointee is not None
-    return pointer.type.pointee

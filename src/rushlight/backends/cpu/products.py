@@ -18,7 +18,7 @@ from rushlight.backends.cpu.target import Target
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.factors import AXES, factors, product_shape
 from rushlight.compiler.refs import Ref
-from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.symbols import greatest, least, round_up
 from rushlight.compiler.tasks import Launch
 from rushlight.graph.primitive import Shape
 from rushlight.graph.reductions import SUM
@@ -71,7 +71,7 @@ def contract(
     span, parts = depth, 1
     if depth >= _MANY_TERMS and math.prod(shape) <= _FEW_RESULTS:
         share = greatest(ceil_div(depth, _MOST_PARTS), _LEAST_PART)
-        span = ceil_div(share, tiles.DEPTH_BLOCK) * tiles.DEPTH_BLOCK
+        span = round_up(share, tiles.DEPTH_BLOCK)
         parts = ceil_div(depth, span)
     domain, a_route = (parts, *pair, rows, columns), IN_PLACE
     if columns > tile.width:

@@ -111,8 +111,7 @@ def multiply(
     The left operand is reached through a pointer for each row and an offset for each term, so it
     can be a matrix in any layout or the windows of an image.
     """
-    assert panel.type.pointee is not None
-    zero = k.constant(0, panel.type.pointee.vector(tile.lanes))
+    zero = k.constant(0, panel.pointee.vector(tile.lanes))
     sums = [[Variable(zero) for _ in range(tile.vectors)] for _ in rows]
     line = Variable(panel)
 

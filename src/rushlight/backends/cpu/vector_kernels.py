@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rushlight import dtypes
 from rushlight.backends.cpu.abi import Kernel
 from rushlight.backends.cpu.target import Target
-from rushlight.ir.builder import Expr, Variable
+from rushlight.ir.builder import Expr, Variable, fold_strands
 from rushlight.ir.function import Function
 from rushlight.ir.positions import dot
 from rushlight.ir.types import in_memory
@@ -50,18 +50,18 @@ class DotProducts(NamedTuple):
         whole = c.terms & -lanes
         with k.loop(c.count, step=_STREAMS) as first:
             rows = [(first + r).at_most(c.count - 1) * c.result_stride for r in range(_STREAMS)]
-            sums = {c.matrix + row: Variable(c.zero) for row in rows}
+            sums = [(c.matrix + row, Variable(c.zero)) for row in rows]
             with k.loop(whole, step=lanes) as i:
                 x = (c.vector + i).load(lanes)
-                for line, total in sums.items():
+                for line, total in sums:
                     total.value = k.fma((line + i).load(lanes), x, total.value)
             with k.when(whole < c.terms):
                 mask = k.first_lanes(c.terms - whole, lanes)
                 x = (c.vector + whole).load(lanes, mask)
-                for line, total in sums.items():
+                for line, total in sums:
                     more = k.fma((line + whole).load(lanes, mask), x, total.value)
                     total.value = mask.select(more, total.value)
-            for r, total in enumerate(sums.values()):
+            for r, (_, total) in enumerate(sums):
                 c.results[first + r] = total.value.fold(Expr.__add__)
         return k.function
 
@@ -78,11 +78,11 @@ class ScaledLines(NamedTuple):
 
         def add_terms(sums: Expr, first: Expr, count: int) -> None:
             terms = [first + n * lanes for n in range(count)]
-            lines = {c.matrix + i * c.term_stride: c.vector[i].splat(lanes) for i in terms}
+            lines = [(c.matrix + i * c.term_stride, c.vector[i].splat(lanes)) for i in terms]
 
             def add(at: Expr, mask: Expr | None) -> None:
                 total = (sums + at).load(lanes)
-                for line, x in lines.items():
+                for line, x in lines:
                     total = k.fma((line + at).load(lanes, mask), x, total)
                 (sums + at).store(total)
 
@@ -97,7 +97,6 @@ class ScaledLines(NamedTuple):
             add_terms(strands + (i & (lanes - 1)) * _PITCH, i, 1)
         with k.loop(c.count, step=lanes) as at:
             sums = [(strands + (at + strand * _PITCH)).load(lanes) for strand in range(lanes)]
-            while half := len(sums) // 2:
-                sums = list(map(Expr.__add__, sums[:half], sums[half:]))
-            (c.results + at).store(sums[0])
+            total = fold_strands(sums, Expr.__add__)
+            (c.results + at).store(total)
         return k.function

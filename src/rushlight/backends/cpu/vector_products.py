@@ -8,7 +8,7 @@ from rushlight.backends.cpu.vector_kernels import MOST_RESULTS, DotProducts, Sca
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.factors import batch_pair
 from rushlight.compiler.refs import Ref
-from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.symbols import greatest, least, round_up
 from rushlight.compiler.tasks import Launch
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div, dense_strides
@@ -33,7 +33,7 @@ def product(target: Target, out: Emitter, matrix: Ref, vector: Ref) -> Ref:
     domain, unit = (parts, *pair, count), _UNITS[by_dots]
     wanted = least(matrix.numel // _CHUNK_ELEMENTS, target.cores * (4 if by_dots else 1))
     cuts = greatest(ceil_div(wanted, math.prod(domain[:3])), ceil_div(count, MOST_RESULTS))
-    blocks = (1, 1, 1, ceil_div(ceil_div(count, cuts), unit) * unit)
+    blocks = (1, 1, 1, round_up(ceil_div(count, cuts), unit))
     extents = (
         *(terms, *domain[1:]),
         *(span, *blocks[1:]),

@@ -11,7 +11,7 @@ from rushlight.backends.cpu.winograd_kernels import FORWARD_BATCH, GRADIENT_BATC
 from rushlight.compiler.emitter import Emitter
 from rushlight.compiler.reduce import reduce
 from rushlight.compiler.refs import Ref
-from rushlight.compiler.symbols import greatest, least
+from rushlight.compiler.symbols import greatest, least, round_up
 from rushlight.compiler.tasks import Launch
 from rushlight.graph.reductions import SUM
 from rushlight.graph.shapes import ceil_div
@@ -52,7 +52,7 @@ def correlate(target: Target, out: Emitter, _: None, x: Ref, filters: Ref) -> Re
     images, height, width = x.shape[0], x.shape[1] - 2, x.shape[2] - 2
     channels, outputs = filters.shape[2:]
     shape, tile = (images, height, width, outputs), tiles.choose(target, x.dtype, outputs)
-    pitch = ceil_div(outputs, tile.width) * tile.width
+    pitch = round_up(outputs, tile.width)
     fitting_pairs = kernels.BLOCK_BYTES // (2 * width * pitch * 4)
     if not (_suits(x, tile, FORWARD_BATCH) and outputs >= _LEAST_CHANNELS and fitting_pairs > 0):
         matrix = out.reshape(filters, (9 * channels, outputs))
@@ -77,10 +77,8 @@ def _transformed(out: Emitter, tile: tiles.Tile, filters: Ref) -> Ref:
     channels, outputs = filters.shape[2:]
     panels = ceil_div(outputs, tile.width)
     result = out.allocate(filters.dtype, (panels, PLANES, channels, tile.width))
-    kernel, extents = (
-        kernels.Filters(tile, filters.strides[3] == 1),
-        (channels, outputs, *filters.strides),
-    )
+    kernel = kernels.Filters(tile, adjacent=filters.strides[3] == 1)
+    extents = channels, outputs, *filters.strides
     out.emit(Launch(kernel, (filters, result), extents, panels, (result,), is_cacheable=True))
     return result
 

@@ -108,10 +108,8 @@ class Filters(NamedTuple):
         plane = channels * width
         with k.loop(channels) as c, k.loop(width, step=lanes) as lane:
             first = k.chunk * width + lane
-            mask, at = (
-                k.first_lanes(outputs - first, lanes),
-                source + (c * channel + first * output),
-            )
+            mask = k.first_lanes(outputs - first, lanes)
+            at = source + (c * channel + first * output)
             taps = [at + (down * i + across * j) for i in range(3) for j in range(3)]
             steps = k.lane_numbers(lanes) * output
             square = [x.load(lanes, mask) if self.adjacent else x.gather(steps, mask) for x in taps]
@@ -235,10 +233,8 @@ class WeightGradient(NamedTuple):
         self, k: Kernel, inputs: Expr, gradients: Expr, count: Expr, sums: Expr, adds: Expr
     ) -> None:
         def multiply_tile(row: Expr, tall: int, column: Expr, vectors: int) -> None:
-            tile, rows = (
-                self.tile._replace(vectors=vectors),
-                [inputs + row + r for r in range(tall)],
-            )
+            tile = self.tile._replace(vectors=vectors)
+            rows = [inputs + row + r for r in range(tall)]
             part = tiles.multiply(
                 k, tile, rows, lambda p: p * self.channels, count, gradients + column, self.outputs
             )
