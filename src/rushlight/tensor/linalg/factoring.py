@@ -55,7 +55,7 @@ def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = Fals
             "linalg.cholesky: the matrix is not positive-definite: its leading minor of order {} "
             "is not positive; if rounding is the cause, add a little to the diagonal",
         )
-    return FactorAndInfo(column_major(operands.adjoint(factor) if upper else factor), info)
+    return FactorAndInfo(column_major(viewing.adjoint(factor) if upper else factor), info)
 
 
 def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
@@ -93,7 +93,7 @@ def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     result = row_major(input).copy_(identity)
     for k in reversed(range(tau._shape[-1])):
         v = vectors.narrow(-1, k, 1)
-        result = result - tau[..., k, None, None] * v * (operands.adjoint(v) @ result)
+        result = result - tau[..., k, None, None] * v * (viewing.adjoint(v) @ result)
     return column_major(result)
 
 
@@ -172,14 +172,14 @@ def lu_solve(
     """`solve`, given the results of `lu_factor` for A. With `adjoint`, Aᴴ takes the place of A."""
     solving.require_system("linalg.lu_solve", LU, B, left)
     if not left:
-        flipped = lu_solve(LU, pivots, operands.adjoint(B), adjoint=not adjoint)
-        return row_major(operands.adjoint(flipped))
+        flipped = lu_solve(LU, pivots, viewing.adjoint(B), adjoint=not adjoint)
+        return row_major(viewing.adjoint(flipped))
     _require_pivots("linalg.lu_solve", LU, pivots)
     there, back = _row_orders(LU, pivots)
     divide = solving.solve_triangular
     if not adjoint:
         halfway = divide(LU, _gathered(B, there), upper=False, unitriangular=True)
         return divide(LU, halfway, upper=True)
-    LU = operands.adjoint(LU)
+    LU = viewing.adjoint(LU)
     halfway = divide(LU, B, upper=False)
     return column_major(_gathered(divide(LU, halfway, upper=True, unitriangular=True), back))

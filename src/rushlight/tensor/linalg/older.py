@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from rushlight.tensor.linalg import factoring, functions, multiplying, operands, solving, spectral
+from rushlight.tensor import viewing
+from rushlight.tensor.linalg import factoring, functions, multiplying, solving, spectral
 from rushlight.tensor.linalg.operands import column_major
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> SVDWithV:
     """`linalg.svd`, reduced by default, with V in place of Vh. Without `compute_uv`, both are 0."""
     if compute_uv:
         u, values, vh = spectral.svd(input, not some)
-        return SVDWithV(u, values, operands.adjoint(vh))
+        return SVDWithV(u, values, viewing.adjoint(vh))
     values, (*batch, height, width) = spectral.svdvals(input), input._shape
     u, vh = (input.new_zeros((*batch, size, size)) for size in (height, width))
     return SVDWithV(u, values, vh.mT)

@@ -41,10 +41,6 @@ def require_success(info: Tensor, message: str, tolerated: int = 0) -> None:
     checks.require_range(dispatch.read(info), 0, tolerated + 1, Complaint(LinAlgError, message))
 
 
-def adjoint(input: Tensor) -> Tensor:
-    return input.mT.conj()
-
-
 def identity(like: Tensor, rows: int, columns: int | None = None) -> Tensor:
     return factories.eye(rows, columns, dtype=like.dtype, device=like.device)
 

@@ -17,7 +17,7 @@ from rushlight.graph.primitive import Primitive
 from rushlight.graph.shapes import broadcast
 from rushlight.tensor import arguments, dispatch, promotion, viewing
 from rushlight.tensor.linalg import operands
-from rushlight.tensor.linalg.operands import adjoint, column_major, row_major
+from rushlight.tensor.linalg.operands import column_major, row_major
 
 if TYPE_CHECKING:
     from rushlight.tensor.core import Tensor
@@ -116,7 +116,8 @@ def solve_triangular(
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """X such that A X = `input`, where `input2` is the Cholesky factor of A."""
     require_system("cholesky_solve", input2, input)
-    return column_major(_solved(CHOLESKY_SOLVE, adjoint(input2) if upper else input2, input)[0])
+    lower = viewing.adjoint(input2) if upper else input2
+    return column_major(_solved(CHOLESKY_SOLVE, lower, input)[0])
 
 
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
