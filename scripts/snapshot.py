@@ -89,7 +89,8 @@ def _split(text: str) -> list[str]:
 
 
 def _commands() -> _Entries:
-    for name, command in typer.main.get_command(app).commands.items():
+    root = typer.main.get_command(app)
+    for name, command in {"rushlight": root, **root.commands}.items():
         yield f"command {name}", None
         for parameter in command.params:
             spellings = (*parameter.opts, *parameter.secondary_opts)

@@ -19,7 +19,6 @@ from support import manual
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PAGES = [x for x in PAGES if x.stem not in ("dashboard", "runs", "distributed")]
 EXAMPLES = {page: manual.blocks(page) for page in PAGES}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -99,9 +98,7 @@ def test_commands_that_are_not_run_are_well_formed(page):
 def test_every_block_is_of_a_kind_that_is_checked(page):
     kinds = {each.language for each in EXAMPLES[page]}
     assert kinds <= {"pycon", "python", "sh", "text", "toml", "json"}
-    assert page.stem == "training" or not re.search(
-        r"^\n    (rushlight|python|pip|make) ", prose(page), re.MULTILINE
-    )
+    assert not re.search(r"^\n    (rushlight|python|pip|make) ", prose(page), re.MULTILINE)
 
 
 def prose(page):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from rushlight import __version__
 from rushlight.cli import main
 
 
@@ -22,6 +23,11 @@ def test_a_group_without_a_command_lists_its_commands(capsys, arguments, listed)
 def test_help_succeeds(capsys):
     assert main(["train", "cnn", "--help"]) == 0
     assert "Passes over" in capsys.readouterr().out
+
+
+def test_the_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"rushlight {__version__}\n"
 
 
 def test_running_the_module_passes_on_the_exit_status(tmp_path):

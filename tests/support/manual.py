@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
-#: These install, serve, start several processes or take minutes. Their areas' tests run them.
+#: These install, serve, start several processes, take minutes, or need a GPU or a download.
 _NOT_RUN = re.compile(
     r"(pip|make|curl|export|srun|rushlight (dashboard|launch)) "
-    r"|python -m (benchmarks|conformance)|.*architecture=resnet18"
+    r"|python -m (benchmarks|conformance)|.*(--use-gpu|architecture=resnet18)"
 )
 _FREE = re.compile(r"(\.\.\.|[\d,.]+(?= (?:s|ms|samples/s)\b)|(?<![.\d])\d+\.\d+(?![.\d]))")
 _DRIFT = 0.05
@@ -88,7 +88,7 @@ def run(page):
     sys.path.insert(0, str(Path.cwd()))
     for block in blocks(page):
         shown = block.shown
-        if block.source.startswith(">>>"):
+        if block.language == "pycon":
             _session(block.source, names)
         elif block.language == "python":
             printed, shown = _script(block.source, names), shown or ""

@@ -3,9 +3,11 @@
 import functools
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+import rushlight
 from rushlight.cli import _dashboard, _flags, _info, _jobs, _launch, _run
 from rushlight.train._errors import ReplicasError
 
@@ -24,6 +26,20 @@ app.command(context_settings=_run.CONTEXT)(_run.run)
 app.command(context_settings=_launch.CONTEXT)(_launch.launch)
 for _each in _jobs.COMMANDS:
     app.command()(_flags.command(_each))
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"rushlight {rushlight.__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+
+@app.callback()
+def _root(version: Annotated[bool, _VERSION] = False) -> None:
+    """Typer finds the options that stand before a command here."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
