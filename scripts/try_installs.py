@@ -37,6 +37,7 @@ class Environment:
     def __init__(self, python: str, folder: Path) -> None:
         self.folder, self._bin = folder, folder / "venv" / "bin"
         subprocess.run([python, "-m", "venv", folder / "venv"], check=True)
+        self.megabytes_when_empty = self.megabytes()
         inherited = {x: y for x, y in os.environ.items() if not x.startswith(("PYTHON", "RUSH"))}
         self._variables = inherited | {"PATH": str(self._bin), "XDG_CACHE_HOME": str(folder)}
         rows = "".join(f"{n % 7},{n}.5\n" for n in range(35))
@@ -60,7 +61,7 @@ class Environment:
         self.run(f"pip install --quiet {shlex.join(map(str, words))}")
 
     def megabytes(self) -> float:
-        """On disk, with pip and the compiled Python files."""
+        """On disk, with the compiled Python files."""
         return sum(each.lstat().st_blocks for each in self._bin.parent.rglob("*")) * 512 / 1e6
 
 
@@ -89,12 +90,12 @@ def build_wheel(python: str, folder: Path) -> Path:
 
 
 def _learns(place: Environment) -> str:
-    size = place.megabytes()
-    require(size <= MOST_MEGABYTES, f"the environment takes {size:.0f} MB")
+    size = place.megabytes() - (empty := place.megabytes_when_empty)
+    require(size <= MOST_MEGABYTES, f"the install takes {size:.0f} MB")
     output = place.run("rushlight train cnn --num-passes 1")
     accuracy = float(re.findall(r"^Test .*accuracy (\S+)", output, re.MULTILINE)[-1])
     require(accuracy > 0.7, output)
-    return f"{size:.0f} MB, and test accuracy {accuracy} after one pass"
+    return f"{size:.0f} MB beside {empty:.0f} of pip's, and test accuracy {accuracy} after one pass"
 
 
 def from_wheel(place: Environment, wheel: Path) -> str:
