@@ -266,7 +266,10 @@ def walk(path: Sequence[Step], offsets: Sequence[Any]) -> list[tuple[Step, Seque
 
 def follow(base: _Value, path: Sequence[Step], offsets: Sequence[Value]) -> _Value:
     for op, attrs, count in path:
-        base, offsets = base.apply(op, (base, *offsets[:count]), attrs), offsets[count:]
+        if count:
+            base, offsets = base.apply(op, (base, *offsets[:count]), attrs), offsets[count:]
+        else:
+            base = base.apply(op, (base,), attrs)
     return base
 
 

@@ -38,6 +38,7 @@ class Path(NamedTuple):
     offsets: tuple[int, ...] = ()
 
 
+_new = object.__new__
 _WHOLE = Path()
 _NO_CHANGE = (views.Step(views.ROW_MAJOR, None),)
 
@@ -73,8 +74,13 @@ class View:
 
 def wrap(node: Any, layout: Strides = None) -> Tensor:
     """A new tensor with no history."""
-    tensor = object.__new__(core.Tensor)
-    tensor._storage = Storage(node, layout)
+    tensor = _new(core.Tensor)
+    if traces:
+        tensor._storage = Storage(node, layout)
+    else:  # the same, and every op saves the call
+        storage = tensor._storage = _new(Storage)
+        storage.value, storage.strides = node, layout
+        storage.shared, storage.born_in = None, 0
     tensor._shape = node.shape
     tensor._strides = layout
     tensor.dtype = node.dtype
@@ -215,11 +221,11 @@ def _record(op: Primitive, operands: Sequence[Any], attrs: Any) -> tuple[Any, En
         if parent is not None:
             tracked = True
     result = node.apply(op, tuple(nodes), attrs)
-    if tracked and op.gradient:
-        recording, first = local.recording, result[0] if result.__class__ is tuple else result
-        if first.dtype.is_inexact and recording.grad_enabled:
-            return result, entry_for(op, attrs, nodes, parents, result)
-        if first.dtype.is_inexact and recording.duals:
+    if tracked and ((recording := local.recording).grad_enabled or recording.duals):
+        first = result[0] if result.__class__ is tuple else result
+        if op.gradient and first.dtype.is_inexact:
+            if recording.grad_enabled:
+                return result, entry_for(op, attrs, nodes, parents, result)
             refuse_duals(op.name, parents)
     return result, None
 

@@ -394,7 +394,8 @@ def arange(
     # Integers count from a whole start in whole steps.
     wide = dtypes.float64 if chosen.is_floating_point and not exact else dtypes.int64
     steps = Node().iota(arguments.count("arange", count)).cast(wide)
-    value = steps * promotion.number_node(stride, wide) + promotion.number_node(first, wide)
+    steps = steps if exact and stride == 1 else steps * promotion.number_node(stride, wide)
+    value = steps + promotion.number_node(first, wide)
     return fresh(value.cast(chosen), device, requires_grad)
 
 

@@ -30,6 +30,8 @@ def is_operand(value: object) -> bool:
 
 
 def number_dtype(number: object) -> dtypes.dtype:
+    if type(number) is int and number.bit_length() < 64:
+        return dtypes.int64
     if isinstance(number, (bool, np.bool_)):
         return dtypes.bool
     if isinstance(number, (int, np.integer)):

@@ -57,7 +57,7 @@ def scaled_dot_product_attention(
         dropout_mask(scores, dropout_p, query) if dropout_p > 0 else factor,
     )
     attrs = Attention(bool(is_causal), attn_mask is not None, dropout_p > 0)
-    result = dispatch.apply_several(ATTENTION, operands, attrs)[0].to(dtype)
+    result = dispatch.apply_several(ATTENTION, operands, attrs, wanted=1)[0].to(dtype)
     # PyTorch's fused kernel, which it takes for plain four-dimensional calls, follows the query.
     fused = len(q) == 4 and q[:2] == k[:2] == v[:2] and q == result._shape and not attrs.dropped
     if fused and all(x._strides is None or x._strides[-1] == 1 for x in (query, key, value)):
