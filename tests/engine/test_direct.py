@@ -112,3 +112,17 @@ def test_a_graph_that_is_unlikely_to_repeat_is_interpreted_at_larger_sizes(
             network(layer, leaves, shapes).sum().backward()
             assert is_tiny(local.recording.nodes) == expected
             layer.zero_grad()
+
+
+def test_changing_trees_share_one_plan_for_a_large_update():
+    table, layer, shapes = nn.Embedding(2000, 32), nn.Linear(64, 32), random.Random(0)
+    optimizer = rl.optim.SGD([table.weight, *layer.parameters()], lr=0.5)
+    expected, before = table.weight.detach().clone(), built["plans"]
+    rl.synchronize()
+    for leaves in range(12, 18):
+        optimizer.zero_grad()
+        (tree(layer, leaves, shapes).sum() + table(rl.tensor(leaves)).sum()).backward()
+        optimizer.step()
+    assert built["plans"] - before <= 3
+    expected[12:18] -= 0.5
+    assert table.weight.equal(expected)

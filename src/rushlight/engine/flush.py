@@ -21,7 +21,7 @@ from rushlight.engine import accounts, direct, execute
 from rushlight.engine.graph import Graph, Key, number
 from rushlight.engine.node import Node, Recording, abandon, commit, is_donatable, local
 from rushlight.engine.staged import contents
-from rushlight.engine.tiny import is_tiny
+from rushlight.engine.tiny import before_updates, is_tiny
 from rushlight.errors import OutOfMemoryError
 from rushlight.graph.primitive import Array
 from rushlight.graph.program import ITEM
@@ -123,12 +123,21 @@ def _array(node: Node) -> Array:
 
 def _run(recording: Recording) -> list[Node]:
     nodes = recording.nodes[:]  # its thread may append more meanwhile
-    backend = execute.backend(tiny := is_tiny(nodes))
+    tiny = is_tiny(nodes)
+    if tiny and settings.engine == "auto" and (cut := before_updates(nodes)):
+        del nodes[cut:]
+        return _run_first(recording, nodes, tiny) + _run(recording)
+    return _run_first(recording, nodes, tiny)
+
+
+def _run_first(recording: Recording, nodes: list[Node], tiny: bool) -> list[Node]:
+    """Run the nodes at the start of a recording, and empty the list of them."""
+    backend = execute.backend(tiny)
     may_skip_plan = tiny and backend.__class__ is Interpreter and not recording.accounts
     if may_skip_plan and (results := direct.run(recording, nodes)) is not None:
         return results
     values, key = number(nodes)
-    del nodes  # it would count as a holder
+    nodes.clear()  # it would count as a holder
     entry = _graphs.get(key)
     if entry is None:
         entry = Graph(key), BoundedCache(_MOST_CUTS)

@@ -35,9 +35,20 @@ def is_tiny(nodes: Sequence[Node]) -> bool:
     reads = _reads_of_busiest_matrix(nodes)
     if not reads:
         return False
-    # A large table's update says nothing of the rest, and takes little longer on NumPy.
+    # A large table's update says nothing of the rest, and is run apart from it.
     total = sum(work) - sum(x.signature.work for x in nodes if x.signature.op in _UPDATES)
     return total <= _allowance(reads) * len(work)
+
+
+def before_updates(nodes: Sequence[Node]) -> int:
+    """Where a tiny graph's updates start if one is large, or else 0.
+
+    They repeat even if the rest does not, and a kernel makes one pass where NumPy makes a dozen.
+    """
+    if max(map(_work_of, nodes)) <= _IRREGULAR_WORK:
+        return 0
+    updates = [n for n, each in enumerate(nodes) if each.signature.op in _UPDATES]
+    return updates[0] if any(_work_of(nodes[n]) > _IRREGULAR_WORK for n in updates) else 0
 
 
 def _reads_of_busiest_matrix(nodes: Sequence[Node]) -> list[int]:
