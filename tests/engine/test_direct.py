@@ -45,7 +45,7 @@ def test_the_bits_are_those_of_a_plan(monkeypatch):
 @pytest.fixture
 def failing():
     def reference(*_):
-        raise MemoryError
+        raise ArithmeticError
 
     return dataclasses.replace(elementwise.neg, reference=reference, function=None)
 
@@ -59,7 +59,7 @@ def test_what_nothing_needs_is_not_computed(failing):
 def test_a_failure_spoils_only_what_was_unfinished(failing):
     earlier = rl.tensor([1.0, 2.0]) * 2
     later = dispatch.apply(failing, (earlier,)) + 1
-    with pytest.raises(MemoryError):
+    with pytest.raises(ArithmeticError):
         rl.synchronize()
     with pytest.raises(RuntimeError, match="never computed"):
         later.tolist()
