@@ -92,10 +92,14 @@ def switches(group: Group, *state: str) -> Options:
 
 
 def _plain(group: Group, names: Container[str]) -> Group:
-    """A group whose options are Python numbers, even if they were set to tensors or stand-ins."""
-    if _ORDINARY.issuperset(map(type, chain(group.values(), group.get("betas", ())))):
-        return group
-    return {name: _number(value) for name, value in group.items() if name in names}
+    """The named options as Python numbers, even if they were set to tensors or stand-ins.
+
+    A group that was taken over from another optimizer holds that one's too, which must not act.
+    """
+    own = {name: value for name, value in group.items() if name in names}
+    if _ORDINARY.issuperset(map(type, chain(own.values(), own.get("betas", ())))):
+        return own
+    return {name: _number(value) for name, value in own.items()}
 
 
 def _number(value: Any) -> Any:
