@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from rushlight.optim.adam import Adam
 from rushlight.optim.optimizer import Params
 
@@ -40,3 +42,8 @@ class AdamW(Adam):
             fused=fused,
             decoupled_weight_decay=True,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self._groups():  # which Adam may have saved
+            group["decoupled_weight_decay"] = True
