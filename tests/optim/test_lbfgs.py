@@ -80,6 +80,20 @@ def test_the_line_search(loss, lr):
         _assert_agree(1, loss=loss, seed=seed, lr=lr, max_iter=4, max_eval=30, **WOLFE)
 
 
+@pytest.mark.parametrize("options", [{"lr": 0.5}, WOLFE], ids=str)
+def test_a_loss_that_changes_between_steps(options):
+    """Curvature taken across two losses magnifies rounding, so long runs part even in float64."""
+
+    def points(framework):
+        problem, found = Problem(framework, max_iter=3, **options), []
+        for name in ("valley", "ripples", "slope"):
+            problem.loss = LOSSES[name]
+            found += problem.run()
+        return found
+
+    np.testing.assert_allclose(points(rl), points(torch), rtol=1e-6, atol=1e-6)
+
+
 def test_a_search_backs_away_from_nan():
     x = rl.tensor([0.3], requires_grad=True)
     optimizer = rl.optim.LBFGS([x], **WOLFE)

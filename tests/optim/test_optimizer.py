@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import rushlight as rl
+from optim.agreement import assert_agree
 from rushlight.engine.node import local
 
 NAMES = ["SGD", "Adam", "AdamW", "Adagrad", "RMSprop", "Adadelta", "Adamax"]
@@ -130,3 +131,46 @@ def test_a_step_written_by_hand_runs_what_is_pending():
     Halving([p], {}).step()
     assert local.recording.nodes == []
     assert p.tolist() == [0.5, 0.5]
+
+
+def _stepped(framework, make):
+    p = framework.tensor([1.0, 2.0], requires_grad=True)
+    optimizer = make([p])
+    p.grad = framework.tensor([0.5, -1.0])
+    optimizer.step()
+    return p
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_groups_taken_over_from_adamw_keep_only_the_options_that_apply(name):
+    def script(f):
+        def make(params):
+            return getattr(f.optim, name)(f.optim.AdamW(params, 0.1, weight_decay=0.1).param_groups)
+
+        return _stepped(f, make)
+
+    assert_agree(script)
+
+
+def test_adamw_decouples_its_decay_after_loading_adams_state():
+    def script(f):
+        def make(params):
+            optimizer = f.optim.AdamW(params)
+            optimizer.load_state_dict(f.optim.Adam(params, 0.1, weight_decay=0.5).state_dict())
+            return optimizer
+
+        return _stepped(f, make)
+
+    assert_agree(script)
+
+
+@pytest.mark.filterwarnings("ignore:Using backward")
+def test_a_gradient_that_is_zeroed_loses_its_history():
+    def script(f):
+        p = f.tensor([1.0, 2.0], requires_grad=True)
+        (p**3).sum().backward(create_graph=True)
+        f.optim.SGD([p]).zero_grad(set_to_none=False)
+        (p**2).sum().backward(create_graph=True)
+        return f.autograd.grad(p.grad.sum(), p)
+
+    assert_agree(script)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, cast
 from rushlight.autograd.hooks import RemovableHandle, add_hook, end_step
 from rushlight.engine.trace import assumed, current_trace
 from rushlight.errors import CaptureError, user_line
+from rushlight.nn._gradients import clear_gradients
 from rushlight.optim import _stepping
 from rushlight.optim._groups import TracedGroup
 from rushlight.tensor import Tensor
@@ -131,11 +132,7 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop all gradients, or keep them and fill them with zeros."""
         for group in self._groups():
-            for parameter in group["params"]:
-                if set_to_none:
-                    parameter.grad = None
-                elif (grad := parameter.grad) is not None:
-                    (grad.detach() if grad._sparse is None else grad).zero_()
+            clear_gradients(group["params"], set_to_none)
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, under the key "params", with any options other than the defaults."""

@@ -12,6 +12,7 @@ from rushlight.engine import profiler
 from rushlight.engine.flush import at_boundary
 from rushlight.engine.node import local
 from rushlight.engine.trace import traces
+from rushlight.nn._gradients import clear_gradients
 from rushlight.nn.modules import _hooks, _state
 from rushlight.nn.modules._calling import call_with_hooks
 from rushlight.nn.modules._conversion import Convertible
@@ -364,11 +365,7 @@ class Module(Convertible):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop all gradients, or keep them and fill them with zeros."""
-        for parameter in self.parameters():
-            if set_to_none:
-                parameter.grad = None
-            elif (grad := parameter.grad) is not None:
-                parameter.grad = (grad.detach() if grad.requires_grad else grad).zero_()
+        clear_gradients(self.parameters(), set_to_none)
 
     # Conversion
 
