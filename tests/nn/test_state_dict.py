@@ -136,3 +136,12 @@ def test_a_number_that_was_saved_as_a_vector():
     layer = nn.BatchNorm1d(2)
     layer.load_state_dict({"num_batches_tracked": rl.tensor([7])}, strict=False)
     assert layer.num_batches_tracked.tolist() == 7
+
+
+def test_versions_follow_their_modules_when_a_prefix_is_taken_off():
+    def versions(fw):
+        state = fw.nn.ModuleDict({"module": model(fw)}).state_dict()
+        fw.nn.modules.utils.consume_prefix_in_state_dict_if_present(state, "module.")
+        return list(state), dict(state._metadata)
+
+    assert versions(rl) == versions(torch)

@@ -28,6 +28,7 @@ class _NormBase(Module):
     _input_ranks: ClassVar[tuple[int, ...]]
     # Many published checkpoints predate this counter.
     _optional_state = ("num_batches_tracked",)
+    _version = 2
 
     def __init__(
         self,

@@ -33,9 +33,14 @@ def consume_prefix_in_state_dict_if_present(
     state_dict: MutableMapping[str, Any], prefix: str
 ) -> None:
     """Take a prefix, such as a wrapper's "module.", off the keys that have it, in place."""
-    renamed = {
-        key.removeprefix(prefix): state_dict.pop(key)
-        for key in list(state_dict)
-        if key.startswith(prefix)
-    }
-    state_dict.update(renamed)
+    _take_off(prefix, state_dict)
+    if (metadata := getattr(state_dict, "_metadata", None)) is not None:
+        # Its keys are the modules' paths, which do not end in a dot.
+        if (wrapped := prefix.removesuffix(".")) in metadata:
+            metadata[""] = metadata.pop(wrapped)
+        _take_off(prefix, metadata)
+
+
+def _take_off(prefix: str, entries: MutableMapping[str, Any]) -> None:
+    keys = [key for key in entries if key.startswith(prefix)]
+    entries.update({key.removeprefix(prefix): entries.pop(key) for key in keys})
