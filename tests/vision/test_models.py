@@ -5,6 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from PIL import Image
+from torch.nn import functional as F
 
 import rushlight as rl
 from rushlight.vision import models
@@ -55,6 +56,58 @@ def test_grouped_bottlenecks_against_pytorch():
     with rl.no_grad(), rl.settings.override(engine="interpreted"):
         found = model.eval()(rl.tensor(images.numpy())).numpy()
     assert_allclose(found, resnet_logits(state, images), atol=1e-4)
+
+
+def _alexnet_features(layer, x):
+    x = F.max_pool2d(F.conv2d(x, *layer("features.0"), 4, 2).relu(), 3, 2)
+    x = F.max_pool2d(F.conv2d(x, *layer("features.3"), 1, 2).relu(), 3, 2)
+    for n in 6, 8, 10:
+        x = F.conv2d(x, *layer(f"features.{n}"), 1, 1).relu()
+    return F.adaptive_avg_pool2d(F.max_pool2d(x, 3, 2), 6)
+
+
+def _vgg11_bn_features(layer, x):
+    for stage in [0], [4], [8, 11], [15, 18], [22, 25]:
+        for n in stage:
+            x = F.conv2d(x, *layer(f"features.{n}"), 1, 1)
+            weight, bias, mean, variance, _ = layer(f"features.{n + 1}")
+            x = F.batch_norm(x, mean, variance, weight, bias).relu()
+        x = F.max_pool2d(x, 2)
+    return F.adaptive_avg_pool2d(x, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "linear", "size"),
+    [
+        ("alexnet", _alexnet_features, (1, 4, 6), 95),
+        ("vgg11_bn", _vgg11_bn_features, (0, 3, 6), 32),
+    ],
+)
+def test_plain_networks_against_pytorch(name, features, linear, size, monkeypatch):
+    """The references take each layer by its number in the published weights."""
+    monkeypatch.setattr(rl.nn.Conv2d, "reset_parameters", lambda _: None)
+    monkeypatch.setattr(rl.nn.Linear, "reset_parameters", lambda _: None)
+    monkeypatch.setattr(models.VGG, "apply", lambda *_: None)
+    model, generator = getattr(models, name)().eval(), torch.Generator().manual_seed(0)
+    inputs = model.classifier[linear[0]].in_features
+    for n, width in zip(linear, (inputs, 16, 16), strict=True):  # the real ones take 500 MB
+        model.classifier[n] = rl.nn.Linear(width, 16)
+    state = {}
+    for key, old in model.state_dict().items():
+        noise = torch.randn(tuple(old.shape), generator=generator)
+        state[key] = noise * (2 / noise[0].numel()) ** 0.5 if old.ndim > 1 else 1 + noise / 8
+
+    def layer(path):
+        return [value for key, value in state.items() if key.startswith(f"{path}.")]
+
+    images = torch.randn(2, 3, size, size + 32, generator=generator)
+    hidden = features(layer, images).flatten(1)
+    for n in linear[:2]:
+        hidden = F.linear(hidden, *layer(f"classifier.{n}")).relu()
+    with rl.no_grad(), rl.settings.override(engine="interpreted"):
+        model.load_state_dict({key: rl.tensor(value.numpy()) for key, value in state.items()})
+        found = model(rl.tensor(images.numpy())).numpy()
+    assert_allclose(found, F.linear(hidden, *layer("classifier.6")), rtol=1e-4, atol=1e-4)
 
 
 def test_dilation_replaces_a_stride():

@@ -72,8 +72,9 @@ def decode(plain: Any) -> Any:
             return base64.b64decode(text)
         case ["dict", pairs]:
             return {decode(key): decode(each) for key, each in pairs}
-        case ["tensor", name, shape, text] if name in dtypes._BY_NAME:
-            return exchange.adopted(_array(dtypes._BY_NAME[name].numpy, shape, text))
+        case ["tensor", str(name), shape, text]:
+            if isinstance(dtype := getattr(dtypes, name, None), dtypes.dtype):
+                return exchange.adopted(_array(dtype.numpy, shape, text))
         case ["array", *parts]:
             return _array(*parts)
         case ["scalar", *parts]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rushlight.graph.primitive import Array
+from rushlight.nn.functional import _taps
 from rushlight.tensor import Tensor
 from rushlight.vision import _pixels
 from rushlight.vision._pixels import Pixels
@@ -63,8 +64,8 @@ def resize(
     if not isinstance(img, Tensor):
         return img.resize((width, height), FILTERS[mode])
     if mode in (InterpolationMode.NEAREST, InterpolationMode.NEAREST_EXACT):
-        shift = 0.5 if mode is InterpolationMode.NEAREST_EXACT else 0.0
-        nearest = _nearest(rows, height, shift), _nearest(columns, width, shift)
+        axes = _taps.Stretch(rows, height), _taps.Stretch(columns, width)
+        nearest = (_taps.nearest(each, mode is InterpolationMode.NEAREST_EXACT) for each in axes)
         return _pixels.computed(picked, img, *nearest)
     if mode not in (InterpolationMode.BILINEAR, InterpolationMode.BICUBIC):
         raise NotImplementedError(f"resize: interpolation={mode.value} needs a PIL image")
@@ -91,12 +92,6 @@ def _new_size(rows: int, columns: int, size: Size | None, most: int | None) -> t
         if most is not None and long > most:
             short, long = int(most * short / long), most
     return extent("resize", (short, long) if rows < columns else (long, short))
-
-
-def _nearest(old: int, new: int, shift: float) -> Array:
-    # In float32, since that decides the ties in PyTorch.
-    places = (np.arange(new, dtype=np.float32) + shift) * (np.float32(old) / np.float32(new))
-    return np.minimum(places.astype(np.int64), old - 1)
 
 
 @functools.lru_cache(maxsize=256)
