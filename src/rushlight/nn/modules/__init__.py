@@ -1,7 +1,7 @@
 """Layers, one family to a file."""
 
 from rushlight.nn._exports import list_exports as _list_exports
-from rushlight.nn.modules import utils as utils
+from rushlight.nn.modules import utils as _utils  # noqa: F401  # must not hide `nn.utils`
 from rushlight.nn.modules.activation import *
 from rushlight.nn.modules.adaptive import *
 from rushlight.nn.modules.adaptive_pooling import *
