@@ -13,7 +13,7 @@ for name in "fcntl grp pty pwd resource termios tty".split():
 ABSENT = {
     os: '''fork forkpty register_at_fork sched_ memfd_ posix_ pread pwrite get.*id set.*id killpg
         uname sysconf statvfs getloadavg fdatasync fchmod chown mkfifo nice wait[34] O_CLOEXEC
-        O_DIRECT O_NOFOLLOW O_NONBLOCK O_TMPFILE lockf sendfile''',
+        O_DIRECT O_NOFOLLOW O_TMPFILE lockf sendfile''',
     signal: "SIG(?!INT|TERM|ABRT|FPE|ILL|SEGV|_) pthread_ alarm setitimer sigwait pause",
     mmap: "MAP_ PROT_ MADV_",
     select: "poll epoll",
