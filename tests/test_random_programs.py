@@ -68,7 +68,9 @@ def observe(framework, lines, after_line=lambda scope: None, **replacements):
             storage = x._storage if framework is rl else x.untyped_storage()
             facts["aliases"] = storages.setdefault(id(storage), (name, storage))[0]
             if x.is_leaf and x.grad is not None:
-                seen.append((f"{name}.grad", *described(x.grad)))
+                facts, values = described(x.grad)
+                facts.pop("offset", None)  # PyTorch may keep a view of the gradient it was given
+                seen.append((f"{name}.grad", facts, values))
     return seen
 
 
