@@ -2,10 +2,11 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+MINUTES ?= 5
 BIN := $(VENV)/bin
 WORKERS := -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-long conformance bench lint docs generated installs
+.PHONY: demo test test-long stress conformance bench lint docs generated installs
 
 demo: $(VENV)/.base-installed
 	$(BIN)/rushlight train cnn --dashboard $(ARGS)
@@ -17,6 +18,10 @@ test: $(VENV)/.dev-installed
 test-long: $(VENV)/.dev-installed
 	.ci/system-packages
 	$(BIN)/python -m pytest $(WORKERS) -m "long or device" $(ARGS)
+
+stress: $(VENV)/.dev-installed
+	$(BIN)/python -m pytest tests/stress $(ARGS)
+	$(BIN)/python -m scripts.random_programs $(MINUTES)
 
 conformance: $(VENV)/.dev-installed
 	$(BIN)/python -m conformance --engines interpreted,compiled --jobs 0 $(ARGS)

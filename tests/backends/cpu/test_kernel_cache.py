@@ -72,3 +72,32 @@ def test_read_only(tmp_path, uncached):
     assert not entries(tmp_path)
     finish(start(tmp_path))
     assert finish(start(tmp_path, "read-only")) == (uncached[0], 0)
+
+
+SCATTERED = """
+import ctypes, mmap
+import numpy as np
+from rushlight.backends.cpu import jit
+from rushlight.backends.cpu.target import host
+from rushlight.ir.builder import Builder
+from rushlight.ir.types import F64, I64
+
+address = lambda memory: np.frombuffer(memory, np.uint8).ctypes.data
+k = Builder("scaled", I64)
+k.finish((k.parameters[0].to(F64) * 2.5).to(I64))
+image = jit.compiled(k.function, host())
+first = jit.Code(image, "scaled")
+# Take every free page above a wide mapping, and give one back.
+wall = mmap.mmap(-1, 3 << 30, prot=mmap.PROT_READ, flags=mmap.MAP_PRIVATE)
+pages = [mmap.mmap(-1, mmap.PAGESIZE)]
+while address(pages[-1]) > address(wall):
+    pages.append(mmap.mmap(-1, mmap.PAGESIZE))
+pages[0].close()
+second = jit.Code(image, "scaled")
+assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(second.address)(4) == 10
+"""
+
+
+def test_a_kernel_loads_where_free_pages_lie_gigabytes_apart():
+    """Its code reaches its constants by 32-bit offsets."""
+    subprocess.run([sys.executable, "-c", SCATTERED], check=True, timeout=120)

@@ -89,4 +89,5 @@ def _machine(target: Target) -> Any:
 def _linker() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    # JITLink keeps a kernel beside its constants. The older linker can map them too far apart.
+    return llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32")
