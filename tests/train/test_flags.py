@@ -297,8 +297,8 @@ def test_threads_and_the_size_at_which_kernels_are_split(monkeypatch):
             threads.add(rl.get_num_threads())
             return {}
 
-    def noting(parallel_from, nest, operations, blocks=chunks.blocks):
-        box = blocks(parallel_from, nest, operations)
+    def noting(cores, parallel_from, nest, operations, blocks=chunks.blocks):
+        box = blocks(cores, parallel_from, nest, operations)
         if nest.axis is None and (points := int(math.prod(nest.domain))) >= 1000:
             splits.add((points, math.prod(box) < points))
         return box
