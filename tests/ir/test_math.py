@@ -191,7 +191,8 @@ def test_pow_has_the_special_cases_of_c(lanes, dtype, disabled):
     values = [*special_values(dtype), largest_odd, -largest_odd, largest_odd + 1]
     x, y = np.array(list(itertools.product(values, repeat=2)), dtype).T
     actual = elementwise(ir_math.pow, x, y, lanes=lanes, disabled=disabled)
-    assert_within_ulps(1, actual, np.power(x, y, dtype=np.float64))
+    # `np.power` has vector code on some processors, which is less exact than C.
+    assert_within_ulps(1, actual, np.float_power(x, y))
 
 
 @each_type
