@@ -49,5 +49,5 @@ def interruptible() -> Iterator[None]:
 
 def _current_handler() -> Any:
     """None in other threads than the main one, since signals never stop those."""
-    is_main = threading.current_thread() is threading.main_thread()
+    is_main = threading.get_ident() == threading.main_thread().ident
     return signal.getsignal(signal.SIGINT) if is_main else None

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from rushlight import dtypes
 from rushlight.backends.interface import DeviceBlock
 from rushlight.backends.reference.interpreter import evaluate
@@ -61,7 +63,7 @@ def require_nonzero(divisor: Node, complaint: Complaint) -> None:
         if proven is not None and (proven[0] > 0 or proven[1] < 0):
             return
     array = _readable(divisor, tracing)
-    if array is not None and not array.all():
+    if array is not None and np.count_nonzero(array) < array.size:
         raise complaint.error(complaint.message)
     if tracing:
         _guard(complaint, divisor.equals(0).reshape((divisor.numel,)))

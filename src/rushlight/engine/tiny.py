@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, compress, count, pairwise, repeat
 from operator import attrgetter, eq, is_
+from sys import getrefcount
 
 from rushlight.engine.node import Node
 from rushlight.graph.updates import UPDATES
@@ -54,6 +55,9 @@ def before_updates(nodes: Sequence[Node]) -> int:
 def _reads_of_busiest_matrix(nodes: Sequence[Node]) -> list[int]:
     """Where, among all operands, the computed matrix that is read most often stands."""
     operands = list(chain.from_iterable(map(_operands_of, nodes)))
+    # Each read is a reference in its node and one in this list, so most graphs need no counting.
+    if max(map(getrefcount, operands), default=0) < 2 * _MANY_READS:
+        return []
     counts = Counter(operands)
     busy = [x for x, n in counts.items() if n >= _MANY_READS and x.owner is None and x.shape[1:]]
     busiest = max(busy, key=counts.__getitem__, default=None)

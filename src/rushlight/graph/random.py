@@ -4,6 +4,7 @@ The stream is that of Steele, Lea and Flood's SplitMix64, which can be entered a
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,19 +47,56 @@ bits = elementwise.Elementwise(
 )
 
 
-def uniform(positions: Value, dtype: dtypes.dtype) -> Value:
-    """Evenly spaced values in [0, 1), as many as the type's significand can tell apart."""
-    width = int(dtypes.float_limits(dtype).nmant) + 1
-    return (bits(positions, attrs=width).cast(dtype.computed_as) * math.ldexp(1, -width)).cast(
-        dtype
+def _whole(formula: Callable[..., Value]) -> elementwise.Formula:
+    """A formula in positions as one primitive, which is cheaper to record than its steps.
+
+    Attributes: the float type that is drawn. The result has the type that it is computed in.
+    """
+    return elementwise.Formula(
+        f"random{formula.__name__}",
+        lambda dtype, positions, *_: TensorType(positions.shape, dtype.computed_as),
+        decomposition=formula,
     )
 
 
+def _uniform(dtype: dtypes.dtype, positions: Value) -> Value:
+    width = int(dtypes.float_limits(dtype).nmant) + 1
+    return bits(positions, attrs=width).cast(dtype.computed_as) * math.ldexp(1, -width)
+
+
+def _inside(dtype: dtypes.dtype, positions: Value) -> Value:
+    width = int(dtypes.float_limits(dtype).nmant)
+    return (bits(positions, attrs=width).cast(dtype.computed_as) + 0.5) * math.ldexp(1, -width)
+
+
+def _polar(dtype: dtypes.dtype, first: Value, second: Value) -> tuple[Value, Value]:
+    """The radius and the angle of the Box-Muller transform."""
+    radius = elementwise.sqrt(elementwise.log(1 - _uniform(dtype, first)) * -2)
+    return radius, _uniform(dtype, second) * (2 * math.pi)
+
+
+def _normal(dtype: dtypes.dtype, first: Value, second: Value) -> Value:
+    radius, angle = _polar(dtype, first, second)
+    return radius * elementwise.cos(angle)
+
+
+_UNIFORM, _INSIDE, _NORMAL = map(_whole, (_uniform, _inside, _normal))
+
+
+def uniform(positions: Value, dtype: dtypes.dtype) -> Value:
+    """Evenly spaced values in [0, 1), as many as the type's significand can tell apart."""
+    return _UNIFORM(positions, attrs=dtype).cast(dtype)
+
+
+def inside(positions: Value, dtype: dtypes.dtype) -> Value:
+    """Uniform between 0 and 1 but never either, so that a logarithm is finite and not zero."""
+    return _INSIDE(positions, attrs=dtype).cast(dtype)
+
+
 def normal(first: Value, second: Value, dtype: dtypes.dtype) -> Value:
-    """Standard normal values from two sets of positions, by the Box-Muller transform."""
-    radius = elementwise.sqrt(elementwise.log(1 - uniform(first, dtype.computed_as)) * -2)
-    angle = uniform(second, dtype.computed_as) * (2 * math.pi)
-    if dtype.is_complex:
-        radius = radius * math.sqrt(0.5)
-        return make_complex(radius * elementwise.cos(angle), radius * elementwise.sin(angle))
-    return (radius * elementwise.cos(angle)).cast(dtype)
+    """Standard normal values from two sets of positions."""
+    if not dtype.is_complex:
+        return _NORMAL(first, second, attrs=dtype.computed_as).cast(dtype)
+    radius, angle = _polar(dtype.computed_as, first, second)
+    radius = radius * math.sqrt(0.5)
+    return make_complex(radius * elementwise.cos(angle), radius * elementwise.sin(angle))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from rushlight import dtypes
 from rushlight.engine.checks import require_nonzero
+from rushlight.engine.node import Node
 from rushlight.graph import poisson as counting
 from rushlight.graph.control import Complaint
 from rushlight.graph.elementwise import log
 from rushlight.graph.primitive import Primitive, TensorType
+from rushlight.graph.random import inside
 from rushlight.graph.reductions import ARG_EXTREMUM, MAX
 from rushlight.graph.shapes import broadcast
 from rushlight.graph.value import Value
@@ -136,35 +138,48 @@ def multinomial(
     complaint = Complaint(
         RuntimeError, f"{name}: weights must be finite, not negative, and not all zero"
     )
-    wide = dispatch.widest_float(input)
-    weights = dispatch.read(input).cast(wide)
-    shares, are_valid = weights.apply(_SHARES, (weights,), None)
+    wide, weights = dispatch.widest_float(input), dispatch.read(input)
     if replacement and count > 1:
-        require_nonzero(are_valid, complaint)
+        shares, are_valid = _shares(weights.cast(wide))
+        require_nonzero(cast(Node, are_valid), complaint)
         return _from_totals(dispatch.wrap(shares), count, generator)
-    # A race: each class arrives after an exponential wait whose rate is its weight.
-    speeds = shares / -log(Draw(name, input._shape, input.device, generator).inside(wide))
+    positions = Draw(name, input._shape, input.device, generator).positions()
     if count == 1:
-        winners = dispatch.wrap(ARG_EXTREMUM(speeds, attrs=(MAX, input.ndim - 1)))
+        winner, are_valid = _WINNER.several(weights, positions, attrs=wide)
+        winners = dispatch.wrap(winner)
     else:
+        speeds, are_valid = _race(wide, weights, positions)
         winners = dispatch.wrap(speeds).topk(count).indices.contiguous()
+        del speeds
     # This comes last, so that one flush gives both the verdict and the draw.
-    del weights, shares, speeds  # or that would store them
-    require_nonzero(are_valid, complaint)
+    del weights, positions  # or that would store them
+    require_nonzero(cast(Node, are_valid), complaint)
     return winners
 
 
-def _shares(_: None, weights: Value) -> tuple[Value, Value]:
+def _shares(weights: Value) -> tuple[Value, Value]:
+    """Each row of weights as shares of its largest, and whether it can be drawn from."""
     axis = len(weights.shape) - 1
     largest = weights.max(axis)
     return weights / largest, (weights.min(axis) >= 0) & (largest > 0) & (largest < math.inf)
 
 
-#: Each row of weights as shares of its largest, and whether it can be drawn from.
-_SHARES = Primitive(
-    "shares",
-    lambda _, x: [x, TensorType((*x.shape[:-1], 1), dtypes.bool)],
-    decomposition=_shares,
+def _race(wide: dtypes.dtype, weights: Value, positions: Value) -> tuple[Value, Value]:
+    """Each class arrives after an exponential wait whose rate is its weight. Gives the speeds."""
+    shares, are_valid = _shares(weights.cast(wide))
+    return shares / -log(inside(positions, wide)), are_valid
+
+
+def _winner(wide: dtypes.dtype, weights: Value, positions: Value) -> tuple[Value, Value]:
+    speeds, are_valid = _race(wide, weights, positions)
+    return ARG_EXTREMUM(speeds, attrs=(MAX, len(speeds.shape) - 1)), are_valid
+
+
+#: One draw from each row. It stays whole, since loops that sample record it at every turn.
+_WINNER = Primitive(
+    "multinomial",
+    lambda _, x, __: [TensorType((*x.shape[:-1], 1), of) for of in (dtypes.int64, dtypes.bool)],
+    decomposition=_winner,
 )
 
 

@@ -74,9 +74,7 @@ class Draw(NamedTuple):
         return random.normal(self.positions(), self.positions(), _float(self.name, dtype))
 
     def inside(self, dtype: dtypes.dtype) -> Value:
-        """Uniform between 0 and 1 but never either, so that a logarithm is finite and not zero."""
-        step = limits.finfo(dtype).eps
-        return (random.bits(self.positions(), attrs=-int(math.log2(step))).cast(dtype) + 0.5) * step
+        return random.inside(self.positions(), dtype)
 
     def integers(self, ends: Sequence[Any], dtype: dtypes.dtype) -> Value:
         """From the first end up to but without the second."""
