@@ -2,6 +2,7 @@
 
 import errno
 import os
+import random
 import tempfile
 from pathlib import Path
 
@@ -43,6 +44,15 @@ def two_blocks_a_folder(monkeypatch):
 
 def files(root):
     return sorted(path for path in root.rglob("*") if path.is_file())
+
+
+def test_a_payload_larger_than_a_folder_comes_back_whole_or_not_at_all(cache, root):
+    payload = random.Random(0).randbytes(3 * disk_cache.LIMIT_BYTES // 256 + 5)
+    cache.put_large("key", payload)
+    assert cache.get_large("key") == payload
+    assert cache.get_large("other") is None
+    max(files(root), key=lambda path: path.stat().st_size).unlink()
+    assert cache.get_large("key") is None
 
 
 def keys_of_one_folder(root):

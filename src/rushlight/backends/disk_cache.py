@@ -16,6 +16,9 @@ _DIGEST_BYTES = 32
 #: Entries are spread over 256 folders, each with a share of this, so that trimming one is quick.
 LIMIT_BYTES = 256 << 20
 _BLOCK_BYTES = 4096
+#: A payload that may be large is kept in parts of this size, which fall in different folders.
+_PART_BYTES = 128 << 10
+_MOST_PARTS = 128
 
 
 class DiskCache:
@@ -54,6 +57,20 @@ class DiskCache:
             finally:
                 Path(draft).unlink(missing_ok=True)
             _trim(path.parent)
+
+    def get_large(self, key: str) -> bytes | None:
+        names = self.get(key)
+        parts = [None] if names is None else list(map(self.get, names.decode().split()))
+        return None if None in parts else b"".join(filter(None, parts))
+
+    def put_large(self, key: str, payload: bytes) -> None:
+        """Parts are named by their contents, so those of two writers cannot be mixed up."""
+        parts = [payload[at : at + _PART_BYTES] for at in range(0, len(payload), _PART_BYTES)]
+        if len(parts) <= _MOST_PARTS:
+            names = [hashlib.sha256(part).hexdigest() for part in parts]
+            for name, part in zip(names, parts, strict=True):
+                self.put(name, part)
+            self.put(key, " ".join(names).encode())
 
 
 def _path(root: Path, key: str) -> Path:

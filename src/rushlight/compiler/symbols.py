@@ -25,8 +25,8 @@ _OPERATIONS: dict[str, tuple[str, Callable[[int, int], Any]]] = {
     "*": ("{} * {}", operator.mul),
     "//": ("{} // {}", operator.floordiv),
     "%": ("{} % {}", operator.mod),
-    "min": ("min({}, {})", min),
-    "max": ("max({}, {})", max),
+    "min": ("{0} if {0} < {1} else {1}", min),
+    "max": ("{1} if {0} < {1} else {0}", max),
     "==": ("{} == {}", operator.eq),
     "<": ("{} < {}", operator.lt),
 }

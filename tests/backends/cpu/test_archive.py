@@ -8,6 +8,7 @@ import pytest
 
 import rushlight as rl
 from rushlight import caching
+from rushlight.backends import disk_cache
 from rushlight.backends.cpu import archive, backend
 from rushlight.backends.cpu.target import host
 from rushlight.compiler import schedule
@@ -44,6 +45,12 @@ def test_a_new_process_compiles_nothing(run):
     first = [run(step, rows) for rows in (7, 1, 3000)]
     assert all(count > 0 for _, count in first)
     assert [run(step, rows) for rows in (7, 1, 3000)] == [(bits, 0) for bits, _ in first]
+
+
+def test_a_schedule_need_not_fit_in_one_entry(run, monkeypatch):
+    monkeypatch.setattr(disk_cache, "_PART_BYTES", 512)
+    bits, _ = run(step, 7)
+    assert run(step, 7) == (bits, 0)
 
 
 def test_a_stored_schedule_serves_other_sizes(run):

@@ -53,12 +53,12 @@ class Archive:
 
     def find(self, structure: Hashable, sizes: Sequence[int]) -> tuple[Binder, Template] | None:
         disk = DiskCache(settings.cache_dir)
-        for entry in filter(None, map(disk.get, self._variant_keys(structure))):
-            code, packed = marshal.loads(entry)
+        for entry in filter(None, map(disk.get_large, self._variant_keys(structure))):
+            code, pickled = marshal.loads(zlib.decompress(entry))
             binder = FunctionType(code, {})
             if binder(*sizes) is not None:
                 try:
-                    return binder, pickle.loads(zlib.decompress(packed))
+                    return binder, pickle.loads(pickled)
                 except KeyError:  # it names a primitive that this process has not defined
                     return None
         return None
@@ -71,9 +71,9 @@ class Archive:
             _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(template)
         except (pickle.PicklingError, AttributeError):  # the second is for a local function
             return
-        entry = marshal.dumps((binder.__code__, zlib.compress(file.getvalue(), 1)))
+        entry = zlib.compress(marshal.dumps((binder.__code__, file.getvalue())), 1)
         any_one = keys[zlib.crc32(entry) % len(keys)]
-        disk.put(next((key for key in keys if disk.get(key) is None), any_one), entry)
+        disk.put_large(next((key for key in keys if disk.get_large(key) is None), any_one), entry)
 
     def _variant_keys(self, structure: Hashable) -> list[str]:
         key = self._key(structure)
