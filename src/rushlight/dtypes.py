@@ -75,6 +75,10 @@ complex64 = dtype("complex64", "complex", 8, computed_as=float32)
 complex128 = dtype("complex128", "complex", 16, computed_as=float64)
 
 
+def named(name: str) -> dtype:
+    return _BY_NAME[name]
+
+
 @functools.cache
 def from_numpy(numpy_dtype: np.dtype[Any]) -> dtype:
     """Our name for a NumPy element type."""

@@ -120,12 +120,12 @@ def _hooks_of(name: str, tensor: Tensor) -> Hooks:
     return hooks
 
 
-def add_hook(
-    hooks: dict[int, Any], hook: Callable[..., Any], *, prepend: bool = False
-) -> RemovableHandle:
+def add_hook(hooks: dict[int, Any], hook: object, prepend: bool = False) -> RemovableHandle:
     """Put a hook last or first among some that run in order."""
     later = list(hooks) if prepend else []
-    hooks[key := next(_ids)] = hook
+    # An unpickled module brings along ids that another process handed out.
+    key = next(key for key in _ids if key not in hooks)
+    hooks[key] = hook
     for each in later:
         hooks[each] = hooks.pop(each)
     return RemovableHandle(hooks, key)

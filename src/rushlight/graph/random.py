@@ -80,7 +80,7 @@ def _normal(dtype: dtypes.dtype, first: Value, second: Value) -> Value:
     return radius * elementwise.cos(angle)
 
 
-_UNIFORM, _INSIDE, _NORMAL = map(_whole, (_uniform, _inside, _normal))
+_UNIFORM, _INSIDE, _NORMAL = _whole(_uniform), _whole(_inside), _whole(_normal)
 
 
 def uniform(positions: Value, dtype: dtypes.dtype) -> Value:

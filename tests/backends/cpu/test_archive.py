@@ -11,7 +11,7 @@ from rushlight import caching
 from rushlight.backends import disk_cache
 from rushlight.backends.cpu import archive, backend
 from rushlight.backends.cpu.target import host
-from rushlight.compiler import schedule
+from rushlight.compiler import schedule_cache
 from rushlight.engine import execute
 from rushlight.graph import elementwise, primitive
 
@@ -19,8 +19,8 @@ from rushlight.graph import elementwise, primitive
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Run a function as a new process would. Gives its bits, and how much had to be compiled."""
-    compiled, passes, generate = [], schedule.schedule, backend.generate
-    monkeypatch.setattr(schedule, "schedule", lambda *x: compiled.append(1) or passes(*x))
+    compiled, passes, generate = [], schedule_cache.schedule, backend.generate
+    monkeypatch.setattr(schedule_cache, "schedule", lambda *x: compiled.append(1) or passes(*x))
     monkeypatch.setattr(backend, "generate", lambda *x: compiled.append(1) or generate(*x))
 
     def anew(function, *arguments, target=None):

@@ -24,7 +24,7 @@ import llvmlite
 from rushlight import caching, dtypes
 from rushlight.backends.cpu.encode import Template
 from rushlight.backends.disk_cache import DiskCache
-from rushlight.compiler.schedule import MOST_VARIANTS
+from rushlight.compiler.schedule_cache import MOST_VARIANTS
 from rushlight.compiler.symbols import Binder
 from rushlight.graph import primitive
 from rushlight.graph.primitive import Primitive

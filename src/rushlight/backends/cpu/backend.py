@@ -29,7 +29,7 @@ from rushlight.caching import BoundedCache
 from rushlight.compiler import pieces
 from rushlight.compiler.kernels import NestKernel
 from rushlight.compiler.reduce import reduction_rules
-from rushlight.compiler.schedule import ScheduleCache
+from rushlight.compiler.schedule_cache import ScheduleCache
 from rushlight.compiler.simplify import simplify
 from rushlight.compiler.strategy import Rule, Strategy
 from rushlight.graph.convolution import (

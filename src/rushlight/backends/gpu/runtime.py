@@ -15,7 +15,8 @@ from rushlight.backends.gpu.strategy import strategy
 from rushlight.backends.gpu.template import Template
 from rushlight.backends.interface import DeviceBlock, Runtime, Usage, built
 from rushlight.caching import BoundedCache
-from rushlight.compiler.schedule import Schedule, ScheduleCache
+from rushlight.compiler.schedule import Schedule
+from rushlight.compiler.schedule_cache import ScheduleCache
 from rushlight.errors import OutOfMemoryError
 from rushlight.graph.primitive import Array
 from rushlight.graph.program import Program, Signature

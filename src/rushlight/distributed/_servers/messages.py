@@ -63,7 +63,7 @@ def _aligned(size: int) -> int:
 def _arrays(data: Array, start: int, types: list[Any]) -> list[Array]:
     arrays = []
     for _, name, shape in types:
-        dtype, start = dtypes._BY_NAME[name], _aligned(start)
+        dtype, start = dtypes.named(name), _aligned(start)
         end = start + math.prod(shape) * dtype.itemsize
         arrays.append(data[start:end].view(dtype.numpy).reshape(shape))
         start = end

@@ -108,7 +108,7 @@ class _Server:
                 table = dispatch.peek(store.weights[key])
                 return Message({}, {"rows": table.take(message.arrays["ids"], 0)})
             case {"do": "start", "parts": parts, "optimizers": optimizers, "dtype": name}:
-                metadata.set_default_dtype(dtypes._BY_NAME[name])  # which step counts follow
+                metadata.set_default_dtype(dtypes.named(name))  # which step counts follow
                 self._store = Store(parts, _plain.decode(optimizers))
             case {"do": "spoilt"}:
                 return Message({"keys": store.spoilt()})

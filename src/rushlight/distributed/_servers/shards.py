@@ -134,7 +134,7 @@ class Shards:
         )
         if not is_sound:
             raise ValueError
-        return Stored(shape, dtypes._BY_NAME[entry["dtype"]], pieces)
+        return Stored(shape, dtypes.named(entry["dtype"]), pieces)
 
     def _read_index(self) -> Any:
         path = self._folder / INDEX

@@ -43,7 +43,7 @@ class Part(NamedTuple):
         return range(*self.span)
 
     def blank(self, height: int) -> Array:
-        return np.empty((height, *self.shape[1:]), dtypes._BY_NAME[self.dtype].numpy)
+        return np.empty((height, *self.shape[1:]), dtypes.named(self.dtype).numpy)
 
 
 class Store:

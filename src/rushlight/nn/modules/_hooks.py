@@ -6,12 +6,11 @@ A dictionary holds the user's function itself unless it has options, since scrip
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from rushlight.autograd.hooks import RemovableHandle as RemovableHandle
+from rushlight.autograd.hooks import RemovableHandle as RemovableHandle, add_hook as add_hook
 
 if TYPE_CHECKING:
     from rushlight.nn.modules.module import Module
@@ -31,7 +30,6 @@ Event: TypeAlias = Literal[
 
 #: One dictionary for all events, so that a call needs one test to see that it is empty.
 global_hooks: dict[int, tuple[Event, Hook]] = {}
-_ids = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -54,17 +52,6 @@ def has_option(hook: Hook, option: str) -> bool:
 
 def _with_options(hook: Hook, **options: bool) -> Hook:
     return WithOptions(hook, **options) if any(options.values()) else hook
-
-
-def add_hook(hooks: dict[int, Any], hook: object, prepend: bool = False) -> RemovableHandle:
-    """Put `hook` last in `hooks`, or first."""
-    # An unpickled module brings along ids that another process handed out.
-    key = next(key for key in _ids if key not in hooks)
-    hooks[key] = hook
-    if prepend:
-        for other in list(hooks)[:-1]:
-            hooks[other] = hooks.pop(other)
-    return RemovableHandle(hooks, key)
 
 
 def hooks_for(event: Event, module: Module) -> list[Hook]:
