@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,8 @@ class OpenClBackend(Backend):
     @functools.cached_property
     def _found(self) -> list[tuple[Hardware, Any]]:
         """Accelerators first, and otherwise in the order of the platforms."""
+        # Drivers cache kernels themselves, and PyOpenCL's own cache fails in a read-only home.
+        os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
         try:
             import pyopencl as cl
         except ImportError as error:
