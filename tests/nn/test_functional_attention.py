@@ -2,6 +2,7 @@
 
 import pytest
 
+import rushlight as rl
 from support.differential import check, check_error, floats, mask
 
 INPUTS = {
@@ -43,3 +44,11 @@ def test_values_and_gradients(engine, arguments):
 )
 def test_errors(arguments):
     check_error(f"F.scaled_dot_product_attention({arguments})", **INPUTS)
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_lone_key_gets_no_gradient():
+    q, k = (rl.randn(2, rows, 8, requires_grad=True) for rows in (300, 1))
+    output = rl.nn.functional.scaled_dot_product_attention(q, k, rl.randn(2, 1, 33))
+    output.backward(rl.randn(output.shape))
+    assert k.grad.count_nonzero() == q.grad.count_nonzero() == 0

@@ -20,6 +20,8 @@ from rushlight.graph.value import Value
 
 #: Fewer queries do not repay copying the keys and values.
 _LEAST_QUERIES = 4
+#: A lone key's gradient is exactly zero, where the tiles' way to it would leave rounding errors.
+_LEAST_KEYS = 2
 
 TILED = Primitive("tiled_attention", ATTENTION.infer)
 #: Operands: as for the plain backward, with each query's `sum(g * output)` for the output.
@@ -28,7 +30,8 @@ TILED_BACKWARD = Primitive("tiled_attention_backward", lambda _, g, *saved: list
 
 def _suits(q: Value, k: Value, v: Value) -> bool:
     narrow = max(q.shape[-1], v.shape[-1]) * q.dtype.itemsize <= WIDEST_BYTES
-    return narrow and q.shape[-2] >= _LEAST_QUERIES and 0 not in (q.numel, k.numel, v.numel)
+    enough = q.shape[-2] >= _LEAST_QUERIES and k.shape[-2] >= _LEAST_KEYS
+    return narrow and enough and 0 not in (q.numel, k.numel, v.numel)
 
 
 def _plain(op: Primitive, attrs: Attention, *operands: Value) -> Any:
