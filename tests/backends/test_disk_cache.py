@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rushlight.backends import disk_cache
-from rushlight.backends.cpu import jit
+from rushlight.backends.cpu import assembler
 from rushlight.backends.disk_cache import DiskCache
 from rushlight.ir.builder import Builder
 from rushlight.settings import settings
@@ -175,13 +175,13 @@ def test_oversized_entry_is_not_kept(cache, root):
 
 
 def test_damaged_kernel_costs_one_compilation(root, monkeypatch):
-    compilations, assemble = [], jit.assemble
+    compilations, assemble = [], assembler.assemble
 
     def counting_assemble(source, target):
         compilations.append(source)
         return assemble(source, target)
 
-    monkeypatch.setattr(jit, "assemble", counting_assemble)
+    monkeypatch.setattr(assembler, "assemble", counting_assemble)
     k = Builder("answer")
     k.finish(42)
     with settings.override(cache_dir=root):

@@ -45,7 +45,7 @@ def test_an_interruptible_part_is_stopped_at_once():
 def test_llvm_is_never_stopped_half_way(monkeypatch):
     modules = press_before(monkeypatch, llvm, "parse_assembly")
     with rl.settings.override(cache_dir=None), pytest.raises(KeyboardInterrupt):
-        jit.compiled(runner.worker(host()), host())
+        jit.compiled([runner.worker(host())], host())
     assert [each.closed for each in modules] == [True]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
-from rushlight.backends.cpu import backend, jit
+from rushlight.backends.cpu import assembler, backend
 from rushlight.backends.cpu.render import render
 from rushlight.backends.cpu.target import Target, host
 from rushlight.engine import execute
@@ -75,6 +75,7 @@ def test_the_instruction_is_used_where_it_exists():
     launches = schedules.launches(schedules.schedule_of(program, target).tasks)
     (product,) = (x.kernel for x in launches if type(x.kernel).__name__ == "Product")
     source = render(backend.generate(product, target), target)
-    assembly = jit._machine(target).emit_assembly(jit.llvm.parse_assembly(source))
+    machine = assembler.machine_for(target.processor)
+    assembly = machine.emit_assembly(assembler.llvm.parse_assembly(source))
     assert "vdpbf16ps" in assembly
     assert "vfmadd" not in assembly

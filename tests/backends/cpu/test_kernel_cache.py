@@ -12,8 +12,8 @@ import rushlight as rl
 from rushlight.backends.cpu import jit
 
 compiled = []
-assemble = jit.assemble
-jit.assemble = lambda *args: compiled.append(1) or assemble(*args)
+assemble_all = jit.assemble_all
+jit.assemble_all = lambda sources, *rest: compiled.extend(sources) or assemble_all(sources, *rest)
 if "read-only" in sys.argv:
     # Permissions do not bind root, so refuse as the system would.
     def refuse(event, args):
@@ -85,7 +85,7 @@ from rushlight.ir.types import F64, I64
 address = lambda memory: np.frombuffer(memory, np.uint8).ctypes.data
 k = Builder("scaled", I64)
 k.finish((k.parameters[0].to(F64) * 2.5).to(I64))
-image = jit.compiled(k.function, host())
+(image,) = jit.compiled([k.function], host())
 first = jit.Code(image, "scaled")
 # Take every free page above a wide mapping, and give one back.
 wall = mmap.mmap(-1, 3 << 30, prot=mmap.PROT_READ, flags=mmap.MAP_PRIVATE)

@@ -7,7 +7,7 @@ import pytest
 
 import rushlight as rl
 from benchmarks.workloads import WORKLOADS, training_step
-from rushlight.backends.cpu import jit, runner
+from rushlight.backends.cpu import assembler, runner
 from rushlight.backends.cpu.backend import generate
 from rushlight.backends.cpu.render import render
 from rushlight.backends.cpu.target import Target
@@ -37,5 +37,5 @@ def test_workloads_compile(target, elf_machine):
     assert len(kernels) > 50
     functions = [runner.walker(target), runner.worker(target)]
     for function in functions + [generate(kernel, target) for _, kernel in kernels]:
-        image = jit.assemble(render(function, target), target)
+        image = assembler.assemble(render(function, target), target.processor)
         assert struct.unpack_from("<4s14xH", image) == (b"\x7fELF", elf_machine)

@@ -42,14 +42,18 @@ class Archive:
     def __init__(self, *options: object) -> None:
         self._context = f"{sys.implementation.cache_tag} {llvmlite.__version__} {options}"
 
-    def kernel(self, kernel: Hashable, build: Callable[[], bytes]) -> bytes:
-        """A kernel's object file, found without generating its source if that can be."""
-        disk, key = DiskCache(settings.cache_dir), self._key(kernel)
-        if key is None:
-            return build()
-        if (image := disk.get(key)) is None:
-            disk.put(key, image := build())
-        return image
+    def images(
+        self, kernels: Sequence[Hashable], build: Callable[[list[Hashable]], list[bytes]]
+    ) -> list[bytes]:
+        """Kernels' object files, found without generating their sources if that can be."""
+        disk, keys = DiskCache(settings.cache_dir), list(map(self._key, kernels))
+        images = {n: image for n, key in enumerate(keys) if key and (image := disk.get(key))}
+        missing = [n for n in range(len(kernels)) if n not in images]
+        for n, image in zip(missing, build([kernels[n] for n in missing]), strict=True):
+            images[n] = image
+            if key := keys[n]:
+                disk.put(key, image)
+        return [images[n] for n in range(len(kernels))]
 
     def find(self, structure: Hashable, sizes: Sequence[int]) -> tuple[Binder, Template] | None:
         disk = DiskCache(settings.cache_dir)

@@ -1,7 +1,7 @@
 """The CPU back end's parts, put together for one processor."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from rushlight.backends import timing
@@ -19,7 +19,7 @@ from rushlight.backends.cpu import (
 from rushlight.backends.cpu.abi import SYMBOL
 from rushlight.backends.cpu.archive import Archive
 from rushlight.backends.cpu.chain import Chain
-from rushlight.backends.cpu.encode import Template
+from rushlight.backends.cpu.encode import KernelKey, Template
 from rushlight.backends.cpu.first_occurrence import first_occurrence
 from rushlight.backends.cpu.plan import Arena, CompiledPlan, TimedPlan
 from rushlight.backends.cpu.pool import Pool
@@ -88,7 +88,7 @@ class CpuBackend:
         self._target = target
         self._archive = Archive(target, target.cores, parallel_from)
         self._schedules = ScheduleCache(strategy(target, parallel_from), Template, self._archive)
-        self._kernels: BoundedCache[Hashable, jit.Code] = BoundedCache(_MOST_KERNELS)
+        self._kernels: BoundedCache[KernelKey, jit.Code] = BoundedCache(_MOST_KERNELS)
 
     def prepare(self, program: Program) -> CompiledPlan | Chain:
         built["plans"] += 1
@@ -104,17 +104,18 @@ class CpuBackend:
             return TimedPlan(program, template, values, *_shared())
         return CompiledPlan(template, values, *_shared())
 
-    def _load(self, kernel: Hashable) -> jit.Code:
-        key = type(kernel), kernel
-        code = self._kernels.get(key)
-        if code is None:
-            built["kernels"] += 1
-            image = self._archive.kernel(kernel, functools.partial(self._compile, kernel))
-            self._kernels.put(key, code := jit.Code(image, SYMBOL))
-        return code
+    def _load(self, keys: Sequence[KernelKey]) -> list[jit.Code]:
+        codes = {key: code for key in keys if (code := self._kernels.get(key))}
+        if missing := [key for key in keys if key not in codes]:
+            built["kernels"] += len(missing)
+            images = self._archive.images([kernel for _, kernel in missing], self._compile)
+            for key, image in zip(missing, images, strict=True):
+                codes[key] = jit.Code(image, SYMBOL)
+                self._kernels.put(key, codes[key])
+        return [codes[key] for key in keys]
 
-    def _compile(self, kernel: Hashable) -> bytes:
-        return jit.compiled(generate(kernel, self._target), self._target)
+    def _compile(self, kernels: Sequence[Hashable]) -> list[bytes]:
+        return jit.compiled((generate(each, self._target) for each in kernels), self._target)
 
 
 @functools.cache

@@ -30,6 +30,9 @@ FINISHED = -1
 #: Words that different threads write must not share a cache line.
 _WORDS_APART = 16
 
+#: A kernel's description with its class, since tuples of different classes may be equal.
+KernelKey = tuple[type, Hashable]
+
 
 class Derivation(NamedTuple):
     """A launch that reads one input and nothing else, so that its result can be cached."""
@@ -64,7 +67,7 @@ class Template:
         #: Each launch, by the position after its instruction, counted from `entry`.
         self.launches: dict[int, Launch] = {}
         #: For each kernel, the positions after `entry` that are to hold its address.
-        self._calls: defaultdict[tuple[type, Hashable], list[int]] = defaultdict(list)
+        self._calls: defaultdict[KernelKey, list[int]] = defaultdict(list)
         self._kernels: list[Code] = []  # held so that they stay mapped
         self.is_linked = False
         self._values: list[int] = [0] * (ARENA + 1 + len(given))
@@ -93,8 +96,8 @@ class Template:
         )
         del self._values, self._code, self._homes, self._offsets, self._branches
 
-    def link(self, load: Callable[[Hashable], Code]) -> None:
-        kernels = [load(kernel) for _, kernel in self._calls]
+    def link(self, load: Callable[[list[KernelKey]], list[Code]]) -> None:
+        kernels = load(list(self._calls))
         for code, positions in zip(kernels, self._calls.values(), strict=True):
             self._words[self.entry :][positions] = code.address
         self._kernels, self.is_linked = kernels, True

@@ -3,11 +3,13 @@
 import functools
 import itertools
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from rushlight._interrupts import Uninterrupted
+from rushlight.backends.cpu.assembling import assemble_all
 from rushlight.backends.cpu.render import render
 from rushlight.backends.cpu.target import Target
 from rushlight.backends.disk_cache import DiskCache
@@ -34,55 +36,26 @@ class Code:
 
 
 def load(function: Function, target: Target) -> Code:
-    return Code(compiled(function, target), function.name)
+    return Code(compiled([function], target)[0], function.name)
 
 
-def compiled(function: Function, target: Target) -> bytes:
-    """A function's object file, from the disk cache if it is there."""
+def compiled(functions: Iterable[Function], target: Target) -> list[bytes]:
+    """Each function's object file, from the disk cache if it is there."""
+    sources = [_source(each, target) for each in functions]
+    cache = DiskCache(settings.cache_dir)
+    context = f"{_PIPELINE_VERSION} {llvm.llvm_version_info} {target}\n"
+    images = {each: image for each in sources if (image := cache.get(context + each))}
+    missing = [each for each in dict.fromkeys(sources) if each not in images]
+    for source, image in assemble_all(missing, target.processor):
+        images[source] = image
+        cache.put(context + source, image)
+    return [images[each] for each in sources]
+
+
+def _source(function: Function, target: Target) -> str:
     if settings.debug:
         print(function, file=sys.stderr)
-    source = render(function, target)
-    cache = DiskCache(settings.cache_dir)
-    key = f"{_PIPELINE_VERSION} {llvm.llvm_version_info} {target}\n{source}"
-    image = cache.get(key)
-    if image is None:
-        # Stopped half way, llvmlite keeps its lock, or frees a module after the module's context.
-        with Uninterrupted():
-            image = assemble(source, target)
-        cache.put(key, image)
-    return image
-
-
-def assemble(source: str, target: Target) -> bytes:
-    """Compile the text of an LLVM module to an object file, for this or any other processor."""
-    machine = _machine(target)
-    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-        module.data_layout = str(machine.target_data)
-        module.verify()
-        _optimise(module, machine)
-        image: bytes = machine.emit_object(module)
-    return image
-
-
-def _optimise(module: Any, machine: Any) -> None:
-    # The generators have already vectorised and unrolled, so the light pipeline is enough.
-    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
-    with llvm.create_pass_builder(machine, tuning) as builder:
-        passes = builder.getModulePassManager()
-        passes.run(module, builder)
-        # llvmlite's own disposal of this object does nothing, which leaks 50 KB a kernel.
-        llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
-        passes.detach()
-
-
-@functools.lru_cache(maxsize=8)
-def _machine(target: Target) -> Any:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=",".join(target.features), opt=2, reloc="pic", codemodel="small"
-    )
+    return render(function, target)
 
 
 @functools.cache

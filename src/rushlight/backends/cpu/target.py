@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import llvmlite.binding as llvm
 
+from rushlight.backends.cpu.assembler import Processor
 from rushlight.backends.cpu.cores import usable_cores
 
 
@@ -28,6 +29,10 @@ class Target:
             return cls(triple, cpu, features, 64, 32, "+avx512bf16" in features)
         registers = 16 if triple.startswith("x86") else 32
         return cls(triple, cpu, features, 32 if "+avx" in features else 16, registers)
+
+    @property
+    def processor(self) -> Processor:
+        return self.triple, self.cpu, self.features
 
     @property
     def is_x86(self) -> bool:
