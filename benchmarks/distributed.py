@@ -3,6 +3,7 @@
     python -m benchmarks.distributed [--workload resnet20] [--steps 30] [--rounds 3]
 
 Each worker takes a whole batch of the workload. Contenders take turns, and the best round counts.
+"Two apart" are workers that exchange nothing, timed by the slower: all that the machine can give.
 """
 
 import argparse
@@ -23,8 +24,10 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "GLOO_SOCKET_IFNAME": "lo",
     "MASTER_ADDR": "127.0.0.1",
-    "MASTER_PORT": "20134",
 }
+_FIRST_PORT = 20134
+#: The sizes of the jobs that run side by side: one worker, two workers, and two apart.
+_LAYOUTS = (1,), (2,), (1, 1)
 #: PyTorch is at its best when glibc keeps freed memory.
 _TUNED = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
@@ -58,17 +61,29 @@ def work(contender: str, name: str, steps: int) -> None:
     distributed.destroy_process_group()
 
 
-def measure(contender: str, workers: int, name: str, steps: int) -> float:
-    own = ["-m", __spec__.name, "--as", contender, "--workload", name, "--steps", str(steps)]
+def start(
+    contender: str, workers: int, port: int, options: list[str]
+) -> list[subprocess.Popen[bytes]]:
+    own = ["-m", __spec__.name, "--as", contender, *options]
     if contender == "PyTorch":
-        ranks = [{"RANK": str(n), "WORLD_SIZE": str(workers), **_TUNED} for n in range(workers)]
+        world = {"WORLD_SIZE": str(workers), "MASTER_PORT": str(port), **_TUNED}
+        ranks = [{"RANK": str(n), **world} for n in range(workers)]
     else:
-        own, ranks = ["-m", "rushlight", "launch", "-n", str(workers), "run", *own], [{}]
-    processes = [
+        launch = ["-m", "rushlight", "launch", "-n", str(workers), "--port", str(port), "run"]
+        own, ranks = [*launch, *own], [{}]
+    return [
         subprocess.Popen(
             [sys.executable, *own], env=os.environ | _ENVIRONMENT | each, stdout=subprocess.PIPE
         )
         for each in ranks
+    ]
+
+
+def measure(contender: str, layout: tuple[int, ...], options: list[str]) -> float:
+    processes = [
+        process
+        for n, workers in enumerate(layout)
+        for process in start(contender, workers, _FIRST_PORT + 100 * n, options)
     ]
     try:
         outputs = [each.communicate(timeout=900)[0] for each in processes]
@@ -76,8 +91,8 @@ def measure(contender: str, workers: int, name: str, steps: int) -> float:
         for each in processes:
             each.kill()
     if any(each.returncode for each in processes):
-        raise SystemExit(f"{contender} failed with {workers} workers")
-    return float(outputs[0])
+        raise SystemExit(f"{contender} failed with {sum(layout)} workers")
+    return max(map(float, filter(None, outputs)))
 
 
 def main() -> None:
@@ -90,16 +105,19 @@ def main() -> None:
     if given.contender:
         work(given.contender, given.workload, given.steps)
         return
-    cases = [(contender, workers) for contender in _CONTENDERS for workers in (1, 2)]
-    rounds = [
-        {case: measure(*case, given.workload, given.steps) for case in cases}
-        for _ in range(given.rounds)
-    ]
+    options = ["--workload", given.workload, "--steps", str(given.steps)]
+    cases = [(contender, layout) for contender in _CONTENDERS for layout in _LAYOUTS]
+    rounds = [{case: measure(*case, options) for case in cases} for _ in range(given.rounds)]
     batch = WORKLOADS[given.workload].input_shape[0]
-    print(f"| {given.workload} | One worker, samples/s | Two workers | Gain |\n|---|---|---|---|")
+    print(f"| {given.workload} | One worker, samples/s | Two workers | Gain | Two apart | Gain |")
+    print("|---" * 6 + "|")
     for contender in _CONTENDERS:
-        one, two = (n * batch / min(each[contender, n] for each in rounds) for n in (1, 2))
-        print(f"| {contender} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |")
+        one, *others = (
+            sum(layout) * batch / min(each[contender, layout] for each in rounds)
+            for layout in _LAYOUTS
+        )
+        cells = " | ".join(f"{rate:,.0f} | {rate / one:.2f}" for rate in others)
+        print(f"| {contender} | {one:,.0f} | {cells} |")
 
 
 if __name__ == "__main__":
