@@ -1,20 +1,28 @@
 """Time two single-threaded workers against one, and against PyTorch's on Gloo.
 
-    python -m benchmarks.distributed [--workload resnet20] [--steps 30] [--rounds 3]
+    python -m benchmarks.distributed [--workload resnet20] [--steps 20] [--rounds 3]
 
-Each worker takes a whole batch of the workload. Contenders take turns, and the best round counts.
-"Two apart" are workers that exchange nothing, timed by the slower: all that the machine can give.
+Each worker takes a whole batch of the workload. A job of two takes three kinds of step by turns, so
+that a change in the machine's speed falls on all alike: one worker while the other waits, both with
+their gradients averaged, and both apart, which is all that the machine can give. Contenders take
+turns by rounds, and the median step counts.
 """
 
 import argparse
 import importlib
+import json
 import os
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 from benchmarks.workloads import WORKLOADS, training_step
+
+#: The seconds of a step by one worker, of one by two together, and of one by two apart.
+Turn = list[float]
 
 _WARM_UP = 5
 #: Each with its framework.
@@ -24,66 +32,61 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "GLOO_SOCKET_IFNAME": "lo",
     "MASTER_ADDR": "127.0.0.1",
+    "MASTER_PORT": "20134",
 }
-_FIRST_PORT = 20134
-#: The sizes of the jobs that run side by side: one worker, two workers, and two apart.
-_LAYOUTS = (1,), (2,), (1, 1)
 #: PyTorch is at its best when glibc keeps freed memory.
 _TUNED = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
 
 def work(contender: str, name: str, steps: int) -> None:
-    """As one rank. Rank 0 prints the median seconds of a step."""
+    """As one rank of two. Rank 0 prints its turns."""
     framework, workload = importlib.import_module(_CONTENDERS[contender]), WORKLOADS[name]
     distributed = framework.distributed
     distributed.init_process_group("gloo")
-    model = workload.model(framework)
-    batches = [
-        [framework.from_numpy(each) for each in batch]
-        for batch in workload.batches(8, seed=distributed.get_rank())
-    ]
+    rank = distributed.get_rank()
+    models = [workload.model(framework) for _ in range(2)]
+    batches = [list(map(framework.from_numpy, each)) for each in workload.batches(8, seed=rank)]
     if contender == "PyTorch":
         framework.set_flush_denormal(True)
         if len(workload.input_shape) == 4:
-            model = model.to(memory_format=framework.channels_last)
+            models = [each.to(memory_format=framework.channels_last) for each in models]
             batches = [[x.to(memory_format=framework.channels_last), y] for x, y in batches]
-    if distributed.get_world_size() > 1:
-        model = framework.nn.parallel.DistributedDataParallel(model)
-    step = training_step(framework, model, workload.optimizer(framework, model.parameters()))
-    step = framework.capture(step) if contender.endswith("captured") else step
-    seconds = []
-    for n in range(_WARM_UP + steps):
+
+    def step_of(model: Any) -> Any:
+        step = training_step(framework, model, workload.optimizer(framework, model.parameters()))
+        return framework.capture(step) if contender.endswith("captured") else step
+
+    def timed(step: Callable[..., Any] | None, batch: list[Any]) -> float:
+        """The seconds until both ranks have finished."""
         began = time.perf_counter()
-        step(*batches[n % len(batches)]).item()
-        seconds.append(time.perf_counter() - began)
-    if distributed.get_rank() == 0:
-        print(statistics.median(seconds[_WARM_UP:]))
+        if step is not None:
+            step(*batch).item()
+        seconds = framework.tensor(time.perf_counter() - began)
+        distributed.all_reduce(seconds, distributed.ReduceOp.MAX)
+        return float(seconds)
+
+    own = step_of(models[0])
+    joint = step_of(framework.nn.parallel.DistributedDataParallel(models[1]))
+    turns = []
+    for n in range(_WARM_UP + steps):
+        lone = own if n % 2 == rank else None
+        turns.append([timed(step, batches[n % len(batches)]) for step in (lone, joint, own)])
+    if rank == 0:
+        print(json.dumps(turns[_WARM_UP:]))
     distributed.destroy_process_group()
 
 
-def start(
-    contender: str, workers: int, port: int, options: list[str]
-) -> list[subprocess.Popen[bytes]]:
-    own = ["-m", __spec__.name, "--as", contender, *options]
+def measure(contender: str, name: str, steps: int) -> list[Turn]:
+    own = ["-m", __spec__.name, "--as", contender, "--workload", name, "--steps", str(steps)]
     if contender == "PyTorch":
-        world = {"WORLD_SIZE": str(workers), "MASTER_PORT": str(port), **_TUNED}
-        ranks = [{"RANK": str(n), **world} for n in range(workers)]
+        ranks = [{"RANK": str(n), "WORLD_SIZE": "2", **_TUNED} for n in range(2)]
     else:
-        launch = ["-m", "rushlight", "launch", "-n", str(workers), "--port", str(port), "run"]
-        own, ranks = [*launch, *own], [{}]
-    return [
+        own, ranks = ["-m", "rushlight", "launch", "-n", "2", "run", *own], [{}]
+    processes = [
         subprocess.Popen(
             [sys.executable, *own], env=os.environ | _ENVIRONMENT | each, stdout=subprocess.PIPE
         )
         for each in ranks
-    ]
-
-
-def measure(contender: str, layout: tuple[int, ...], options: list[str]) -> float:
-    processes = [
-        process
-        for n, workers in enumerate(layout)
-        for process in start(contender, workers, _FIRST_PORT + 100 * n, options)
     ]
     try:
         outputs = [each.communicate(timeout=900)[0] for each in processes]
@@ -91,33 +94,31 @@ def measure(contender: str, layout: tuple[int, ...], options: list[str]) -> floa
         for each in processes:
             each.kill()
     if any(each.returncode for each in processes):
-        raise SystemExit(f"{contender} failed with {sum(layout)} workers")
-    return max(map(float, filter(None, outputs)))
+        raise SystemExit(f"{contender} failed")
+    return list(json.loads(outputs[0]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--workload", choices=WORKLOADS, default="resnet20")
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--as", dest="contender", choices=_CONTENDERS, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.contender:
         work(given.contender, given.workload, given.steps)
         return
-    options = ["--workload", given.workload, "--steps", str(given.steps)]
-    cases = [(contender, layout) for contender in _CONTENDERS for layout in _LAYOUTS]
-    rounds = [{case: measure(*case, options) for case in cases} for _ in range(given.rounds)]
+    turns: dict[str, list[Turn]] = {contender: [] for contender in _CONTENDERS}
+    for _ in range(given.rounds):
+        for contender, own in turns.items():
+            own += measure(contender, given.workload, given.steps)
     batch = WORKLOADS[given.workload].input_shape[0]
     print(f"| {given.workload} | One worker, samples/s | Two workers | Gain | Two apart | Gain |")
     print("|---" * 6 + "|")
-    for contender in _CONTENDERS:
-        one, *others = (
-            sum(layout) * batch / min(each[contender, layout] for each in rounds)
-            for layout in _LAYOUTS
-        )
-        cells = " | ".join(f"{rate:,.0f} | {rate / one:.2f}" for rate in others)
-        print(f"| {contender} | {one:,.0f} | {cells} |")
+    for contender, own in turns.items():
+        one, *others = map(statistics.median, zip(*own, strict=True))
+        cells = " | ".join(f"{2 * batch / two:,.0f} | {2 * one / two:.2f}" for two in others)
+        print(f"| {contender} | {batch / one:,.0f} | {cells} |")
 
 
 if __name__ == "__main__":
