@@ -63,6 +63,8 @@ def _entry(module: str, name: str, value: object, homes: dict[type, str]) -> str
     """`homes` has the name under which each class so far is described."""
     if not surface.is_ours(value) or not (inspect.isclass(value) or inspect.isroutine(value)):
         return f".. data:: {name}\n   :module: {module}\n\n"
+    if inspect.ismethod(value):  # Sphinx drops a parameter each time that it looks at one
+        return f".. autofunction:: {module}::{name}{_untyped(inspect.signature(value))}\n\n"
     if not inspect.isclass(value):
         return f".. autofunction:: {module}::{name}\n\n"
     if value in homes:
@@ -71,6 +73,11 @@ def _entry(module: str, name: str, value: object, homes: dict[type, str]) -> str
     shown = [each for each in surface.members(value) if each[0] != "_" or each == "__call__"]
     members = f"   :members: {', '.join(shown)}\n   :undoc-members:\n" if shown else ""
     return f".. autoclass:: {module}::{name}\n{members}\n"
+
+
+def _untyped(signature: inspect.Signature) -> inspect.Signature:
+    parameters = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return inspect.Signature(parameters)
 
 
 if __name__ == "__main__":
