@@ -34,6 +34,7 @@ def interrupt(work, delay):
         signal.setitimer(signal.ITIMER_REAL, max(delay, 1e-6))
         work()
         signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, lambda *_: None)  # one may be on its way to another thread
     except KeyboardInterrupt:
         # A signal can come just as `no_grad` is entered or left, and Python then skips the rest.
         rl.set_grad_enabled(True)

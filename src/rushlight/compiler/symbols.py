@@ -66,7 +66,9 @@ class Symbols:
         names = [f"s{number}" for number in range(self._count)]
         lines = [*self._lines, f"return [{', '.join(names)}]"]
         scope: dict[str, Any] = {}
-        exec(f"def bind({', '.join(names[: self._given])}):\n " + "\n ".join(lines), scope)
+        source = f"def bind({', '.join(names[: self._given])}):\n " + "\n ".join(lines)
+        # After Ctrl-C in `exec` of a string, Python ends with status 130 even if it was caught.
+        exec(compile(source, "<binder>", "exec"), scope)
         return cast(Binder, scope.pop("bind"))
 
 
