@@ -1,9 +1,8 @@
 """Hold Ctrl-C back from work that must not be left half done."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 # The public functions try to turn each handler into an enum member, which on Python 3.11 adds
 # 20 µs to every flush. The C functions that they wrap have the same signatures.
@@ -11,6 +10,8 @@ if TYPE_CHECKING:
     import signal
 else:
     import _signal as signal
+
+T = TypeVar("T")
 
 
 class Uninterrupted:
@@ -34,15 +35,17 @@ class Uninterrupted:
                 self._handler(*self._received)
 
 
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Let Ctrl-C through for a part of an `Uninterrupted` block, such as the user's own code."""
+def interruptibly(work: Callable[[], T]) -> T:
+    """Let Ctrl-C through for a part of an `Uninterrupted` block, such as the user's own code.
+
+    As a context manager this could be stopped between two frames, and its `finally` would then run
+    after the block had ended, and hold Ctrl-C back for good.
+    """
     if not isinstance(block := _current_handler(), Uninterrupted):
-        yield
-        return
+        return work()
     try:
         block.__exit__()
-        yield
+        return work()
     finally:
         block.__enter__()
 

@@ -1,13 +1,16 @@
 """Ctrl-C waits for what must not be left half done, and for nothing else."""
 
+import gc
+import itertools
 import signal
+import sys
 from importlib import import_module
 
 import llvmlite.binding as llvm
 import pytest
 
 import rushlight as rl
-from rushlight._interrupts import Uninterrupted, interruptible
+from rushlight._interrupts import Uninterrupted, interruptibly
 from rushlight.backends.cpu import jit, runner
 from rushlight.backends.cpu.target import host
 
@@ -34,12 +37,43 @@ def press_before(patch, owner, name):
 
 def test_an_interruptible_part_is_stopped_at_once():
     def work():
-        with Uninterrupted(), interruptible():
-            signal.raise_signal(signal.SIGINT)
-            pytest.fail("it went on")
+        signal.raise_signal(signal.SIGINT)
+        pytest.fail("it went on")
 
-    with pytest.raises(KeyboardInterrupt):
-        work()
+    with pytest.raises(KeyboardInterrupt), Uninterrupted():
+        interruptibly(work)
+
+
+def test_ctrl_c_at_any_line_is_delivered_and_leaves_the_handler_as_it_was():
+    def is_stopped(moment):
+        events = itertools.count()
+
+        def trace(*_):
+            if next(events) == moment:
+                signal.raise_signal(signal.SIGINT)
+            return trace
+
+        def work():
+            with Uninterrupted():
+                interruptibly(lambda: None)
+
+        before = sys.gettrace()
+        try:
+            sys.settrace(trace)
+            work()
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(before)
+        assert next(events) <= moment
+        return False
+
+    moment = 0
+    while is_stopped(moment):
+        gc.collect(0)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        moment += 1
+    assert moment > 20
 
 
 def test_llvm_is_never_stopped_half_way(monkeypatch):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 from collections.abc import Callable, Hashable, Sequence
 from operator import is_
 from typing import Any, NamedTuple
 
 from rushlight import trees
-from rushlight._interrupts import interruptible
+from rushlight._interrupts import interruptibly
 from rushlight.capture.arguments import Floats, is_data
 from rushlight.capture.tracer import Tracer
 from rushlight.capture.transcript import Fresh, Scalars, Transcript
@@ -115,8 +116,7 @@ def _call(
             tracer.calls(each)
     stand_ins = [(each, each._storage) for each in given if is_data(each)]
     args, kwargs = trees.rebuild(nesting, iter(given))
-    with interruptible():
-        result = step(*args, **kwargs)
+    result = interruptibly(functools.partial(step, *args, **kwargs))
 
     # The step was given copies, so changes other than to a tensor's values would be lost.
     left: list[Any] = []
