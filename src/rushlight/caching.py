@@ -2,7 +2,8 @@
 
 import time
 from collections import OrderedDict
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar, cast
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -27,6 +28,17 @@ class BoundedCache(Generic[_Key, _Value]):
             return None
         self._entries.move_to_end(key)
         return entry[0]
+
+    def get_all(
+        self, keys: Iterable[_Key], make: Callable[[list[_Key]], Iterable[_Value]]
+    ) -> list[_Value]:
+        """A value for each distinct key. Those that are missing are made in one call, and kept."""
+        values = {key: self.get(key) for key in keys}
+        if missing := [key for key, value in values.items() if value is None]:
+            for key, value in zip(missing, make(missing), strict=True):
+                values[key] = value
+                self.put(key, value)
+        return cast(list[_Value], list(values.values()))
 
     def put(self, key: _Key, value: _Value, weight: int = 1) -> None:
         _, replaced = self._entries.pop(key, (None, 0))

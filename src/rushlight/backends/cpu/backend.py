@@ -105,14 +105,12 @@ class CpuBackend:
         return CompiledPlan(template, values, *_shared())
 
     def _load(self, keys: Sequence[KernelKey]) -> list[jit.Code]:
-        codes = {key: code for key in keys if (code := self._kernels.get(key))}
-        if missing := [key for key in keys if key not in codes]:
-            built["kernels"] += len(missing)
-            images = self._archive.images([kernel for _, kernel in missing], self._compile)
-            for key, image in zip(missing, images, strict=True):
-                codes[key] = jit.Code(image, SYMBOL)
-                self._kernels.put(key, codes[key])
-        return [codes[key] for key in keys]
+        return self._kernels.get_all(keys, self._link)
+
+    def _link(self, keys: Sequence[KernelKey]) -> list[jit.Code]:
+        built["kernels"] += len(keys)
+        images = self._archive.images([kernel for _, kernel in keys], self._compile)
+        return [jit.Code(image, SYMBOL) for image in images]
 
     def _compile(self, kernels: Sequence[Hashable]) -> list[bytes]:
         return jit.compiled((generate(each, self._target) for each in kernels), self._target)

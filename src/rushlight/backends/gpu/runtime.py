@@ -79,11 +79,8 @@ class GpuRuntime(Runtime):
 
     def _load(self, variants: Sequence[Variant]) -> list[Any]:
         """Compile all that are missing together, since a compiler's start is most of its cost."""
-        kernels = {each: self._kernels.get(each) for each in variants}
-        if missing := [each for each, kernel in kernels.items() if kernel is None]:
-            built["kernels"] += len(missing)
-            functions = [each.function(self._driver.target) for each in missing]
-            for variant, kernel in zip(missing, self._driver.compile(functions), strict=True):
-                kernels[variant] = kernel
-                self._kernels.put(variant, kernel)
-        return list(kernels.values())
+        return self._kernels.get_all(variants, self._compile)
+
+    def _compile(self, variants: Sequence[Variant]) -> Sequence[Any]:
+        built["kernels"] += len(variants)
+        return self._driver.compile([each.function(self._driver.target) for each in variants])
